@@ -136,6 +136,15 @@ def launch_for(ms: float, kernel: SuppliedKernel, *arguments: Any) -> None:
     backend().launch(kernel, _blocks_per_wave() * waves, block_ns, [*arguments, block_ns])
 
 
+def require_device_bytes(name: str, array: Any, shape: tuple[int, ...]) -> None:
+    """Refuse an array that a supplied kernel, whose sizes are fixed, would misread or overrun."""
+    import cupy as cp
+
+    fits = isinstance(array, cp.ndarray) and (array.shape, array.dtype) == (shape, np.uint8)
+    if not fits or not array.flags.c_contiguous:
+        raise TypeError(f"{name} needs a contiguous uint8 device array of shape {shape}")
+
+
 def _blocks_per_wave() -> int:
     card = backend().device.card
     return card.sms * (card.threads_per_sm // THREADS)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from gpulab.backend import SuppliedKernel
 from gpulab.service import FRAMES_SHAPE, THUMBNAILS_SHAPE
-from gpulab.workloads import HOLD_SOURCE, THREADS, launch_for
+from gpulab.workloads import HOLD_SOURCE, THREADS, launch_for, require_device_bytes
 
 KERNEL_MS = 0.02
 BRIGHT = np.sqrt(np.arange(256, dtype=np.float32) / 255)
@@ -44,8 +44,6 @@ def thumbnails(frames: Any, out: Any = None) -> Any:
     """Brighten and shrink a request's device frames in one kernel, on the current stream."""
     out = cp.empty(THUMBNAILS_SHAPE, cp.uint8) if out is None else out
     for array, shape in [(frames, FRAMES_SHAPE), (out, THUMBNAILS_SHAPE)]:
-        fits = isinstance(array, cp.ndarray) and (array.shape, array.dtype) == (shape, np.uint8)
-        if not fits or not array.flags.c_contiguous:
-            raise TypeError(f"thumbnails needs a contiguous uint8 device array of shape {shape}")
+        require_device_bytes("thumbnails", array, shape)
     launch_for(KERNEL_MS, KERNEL, frames, out, out.shape[2], out.size)
     return out

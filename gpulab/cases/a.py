@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from gpulab.backend import SuppliedKernel
 from gpulab.session import backend
-from gpulab.workloads import HOLD_SOURCE, THREADS, launch_for
+from gpulab.workloads import HOLD_SOURCE, THREADS, launch_for, require_device_bytes
 
 IMAGE_SHAPE, THUMBNAIL_SHAPE = (2000, 2000, 3), (1000, 1000, 3)
 KERNEL_MS, TABLE_MS, RECEIVE_MS = 0.8, 8.2, 0.2
@@ -50,9 +50,7 @@ def resize(image: Any, table: Any, out: Any = None) -> Any:
     """Halve a device image through a device colour table, on the current stream, in 0.8 ms."""
     out = cp.empty(THUMBNAIL_SHAPE, cp.uint8) if out is None else out
     for array, shape in [(image, IMAGE_SHAPE), (table, (256,)), (out, THUMBNAIL_SHAPE)]:
-        fits = isinstance(array, cp.ndarray) and (array.shape, array.dtype) == (shape, np.uint8)
-        if not fits or not array.flags.c_contiguous:
-            raise TypeError(f"resize needs a contiguous uint8 device array of shape {shape} here")
+        require_device_bytes("resize", array, shape)
     launch_for(KERNEL_MS, RESIZE, image, table, out)
     return out
 
