@@ -38,6 +38,10 @@ FAULTS = {
 }
 
 
+def test_colabs_cupy_is_new_enough():
+    assert discovery.cupy_problem({"cupy-cuda12x": "14.0.1"}) is None
+
+
 @pytest.fixture(autouse=True)
 def nothing_chosen(monkeypatch):
     monkeypatch.setattr(session, "_backend", None)

@@ -12,7 +12,7 @@ from gpulab.units import GiB, format_bytes
 
 LEAST_FREE_MEMORY = 1 * GiB
 OLDEST_CUDA = 12
-OLDEST_CUPY = (14, 2)
+OLDEST_CUPY = (14, 0)
 DRIVER_FOR_CUDA = {12: 525, 13: 580}
 CUDA_ERROR_NO_DEVICE = 100
 # The `cuda12` extra, by name: a notebook on its own has no course folder to install it from.
