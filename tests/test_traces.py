@@ -107,6 +107,32 @@ def test_marks_that_would_overprint_share_a_label(p99, labels, gpu, monkeypatch)
     assert [text.get_text() for text in axes.texts] == labels
 
 
+@pytest.mark.parametrize(
+    ("y", "words"),
+    [
+        ([1, 2, 3], "line from 1 to 3."),
+        ([5, 18, 5], "line from 5 to 5, highest 18."),
+        ([2, 0.5, 3], "line from 2 to 3, lowest 0.5."),
+    ],
+)
+def test_a_curves_description_has_any_peak_or_dip(y, words, gpu):
+    picture = plots.curves([1, 2, 3], {"line": y}, title="", xlabel="x", ylabel="y")
+    assert picture.description.endswith(words)
+
+
+def test_a_bars_number_stands_beyond_a_ceiling_that_it_would_touch(gpu, monkeypatch):
+    monkeypatch.setattr("gpulab.plots.charts.finish", lambda axes, *words: axes)
+    axes = plots.bars({"far": 40, "close": 98}, title="", unit="", ceilings={"bound": 100})
+    assert [label.xy[0] for label in axes.texts[:2]] == [40, 100]
+
+
+def test_parts_of_one_colour_share_a_legend_entry(gpu, monkeypatch):
+    monkeypatch.setattr("gpulab.plots.charts.finish", lambda axes, *words: axes)
+    trace = trace_of(9, ("allocate", "pin", 0, 5), ("allocate", "unpin", 5, 9))
+    legend = plots.shares({"run": trace}, title="").get_legend()
+    assert [text.get_text() for text in legend.texts] == ["allocating"]
+
+
 def test_a_slider_redraws_and_a_static_picture_stands_beside_it(gpu):
     def draw(factor=2):
         return plots.bars({"time": 8 / factor}, title=f"{factor} times", unit="ms")

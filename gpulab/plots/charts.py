@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from gpulab.accounting import breakdown
 from gpulab.plots.picture import (
@@ -35,6 +35,7 @@ WORD_COLOURS = {
 }
 NEUTRAL = "#4D5B6B"
 OVER_LINES = {"facecolor": "white", "edgecolor": "none", "pad": 1}  # a label may cross a ceiling
+SHARED_COLOURS = {"host": "host stage", "allocate": "allocating"}  # many parts, one legend entry
 LINE_STYLES = ("o-", "s--", "^:", "D-.")
 
 
@@ -73,8 +74,7 @@ def curves(
     axes.set(xlabel=xlabel, ylabel=ylabel)
     axes.grid(alpha=0.25)
     axes.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1), fontsize=9)
-    ends = {name: np.asarray(y)[[0, -1]] for name, y in lines.items()}
-    details = "; ".join(f"{name} from {a:.3g} to {b:.3g}" for name, (a, b) in ends.items())
+    details = "; ".join(f"{name} {_course_of(np.asarray(y))}" for name, y in lines.items())
     return finish(axes, title, source, f"{ylabel} against {xlabel}: {details}.")
 
 
@@ -91,9 +91,11 @@ def bars(
     axes, names = new_axes(1.35 + 0.42 * len(values)), list(values)
     colours = [_colour_of(name) for name in names]
     axes.barh(range(len(names)), list(values.values()), 0.62, color=colours)
-    predicted = predicted or {}
+    predicted, ceilings = predicted or {}, ceilings or {}
+    label_width = 0.1 * max([*values.values(), *ceilings.values()])
     for row, (name, value) in enumerate(values.items()):
         right = max(value, predicted.get(name, 0))
+        right = max([right, *(level for level in ceilings.values() if level < right + label_width)])
         label = axes.annotate(_number(value), (right, row), (8, 0), textcoords="offset points")
         label.set(verticalalignment="center", bbox=OVER_LINES, zorder=4)
     if predicted:
@@ -101,7 +103,7 @@ def bars(
         marks = list(predicted.values())
         axes.plot(marks, rows, "D", color="white", markeredgecolor=INK, label="predicted")
         axes.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1), fontsize=9)
-    _draw_marks(axes, ceilings or {})
+    _draw_marks(axes, ceilings)
     axes.set_yticks(range(len(names)), [as_text(name) for name in names])
     axes.set(xlabel=unit, ylim=(len(names) - 0.5, -0.5))
     axes.margins(x=0.12)
@@ -160,7 +162,7 @@ def shares(traces: Mapping[str, Trace], *, title: str) -> Picture:
             colour = COLOURS[part.kind]
             bar = axes.barh(row, part.ms, 0.66, left, color=colour, edgecolor="white", lw=0.6)
             if part.ms > longest_ms / 200:
-                legend["host stage" if part.kind == "host" else part.name] = bar
+                legend[SHARED_COLOURS.get(part.kind or "", part.name)] = bar
             label = part.name.removeprefix("host: ")
             if part.ms / longest_ms * 80 > len(label) + 1:
                 style = {"ha": "center", "va": "center", "fontsize": 8.5}
@@ -189,6 +191,16 @@ def images(frames: Mapping[str, Any], *, title: str) -> Picture:
     axes.set(xlim=(0, left), ylim=(-0.12 * tallest, tallest))
     axes.set_axis_off()
     return finish(axes, title, "a synthetic test scene", f"Images: {'; '.join(frames)}.")
+
+
+def _course_of(y: NDArray[Any]) -> str:
+    """A line in words: its two ends, and any peak or dip that they would hide."""
+    words = f"from {y[0]:.3g} to {y[-1]:.3g}"
+    ends = {f"{y[0]:.3g}", f"{y[-1]:.3g}"}
+    for name, extreme in (("highest", y.max()), ("lowest", y.min())):
+        if f"{extreme:.3g}" not in ends:
+            words += f", {name} {extreme:.3g}"
+    return words
 
 
 def _colour_of(name: str) -> str:

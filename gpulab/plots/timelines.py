@@ -99,7 +99,7 @@ def _draw_spans(axes: Axes, row: int, kind: Kind, spans: list[Span], end_ms: flo
         if visible_ms > end_ms / 100:
             axes.vlines(start_ms, row - height / 2, row + height / 2, "white", linewidth=0.8)
         room = visible_ms / end_ms * CHARACTERS_ACROSS
-        label = next((text for text in _labels(span) if len(text) + 1 <= room), None)
+        label = next((text for text in _labels(span) if len(text) + 2 <= room), None)
         if label and start_ms >= labelled_until_ms:
             style = {"ha": "center", "va": "center", "fontsize": 8.5, "color": ink_on(kind)}
             axes.text(start_ms + visible_ms / 2, row, as_text(label), style)
@@ -109,7 +109,7 @@ def _draw_spans(axes: Axes, row: int, kind: Kind, spans: list[Span], end_ms: flo
 def _labels(span: Span) -> list[str]:
     """From the fullest to the shortest; the first that fits is drawn."""
     if span.pinned is None:
-        return [f"{span.name} {span.ms:.3g} ms", span.name]
+        return [f"{span.name}, {span.ms:.3g} ms", span.name]
     memory = "pinned" if span.pinned else "pageable"
     return [f"{memory}, {span.ms:.3g} ms", f"{span.ms:.3g} ms"]
 
