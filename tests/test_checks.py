@@ -34,6 +34,22 @@ def diagnosis(body):
     return str(failure.value)
 
 
+def test_only_an_answers_own_none_suggests_a_missing_return():
+    with pytest.raises(CheckFailedError) as failure:
+        check.examples(lambda x: 3, [((None,), None)], hint="Is there a saving?")
+    assert str(failure.value).endswith("(None) is 3, and should be None. Is there a saving?")
+
+
+def test_an_argument_that_is_cut_short_says_so():
+    with pytest.raises(CheckFailedError, match=r"len\('a{99} … '\) is 500"):
+        check.examples(len, [(("a" * 500,), 1)])
+
+
+@pytest.mark.parametrize(("reading", "in_seconds"), [(0.00502, True), (0.011, False), (0, False)])
+def test_a_timer_in_seconds_is_told_so_within_the_checks_tolerance(reading, in_seconds):
+    assert ("factor of 1,000" in Expectation(rtol=0.03).difference(reading, 5.0)) == in_seconds
+
+
 @pytest.mark.parametrize("way", WAYS)
 def test_however_an_answer_is_written_it_is_carried(way, tmp_path, monkeypatch):
     (tmp_path / "my_helper.py").write_text(HELPER_FILE)

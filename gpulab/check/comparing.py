@@ -37,12 +37,12 @@ class Expectation:
         if isinstance(expected, dict):
             if not isinstance(got, dict) or set(got) != set(expected):
                 wanted = f"a dict with the keys {list(expected)}" if expected else "an empty dict"
-                return f"{what} should be {wanted}, and is {show(got)}."
+                return f"{what} should be {wanted}, and is {show_result(got)}."
             pairs = [(got[key], expected[key], f"{what}[{key!r}]") for key in expected]
         elif isinstance(expected, list | tuple):
             got = _as_list(got)
             if not isinstance(got, list) or len(got) != len(expected):
-                return f"{what} should have {len(expected):,} items, and is {show(got)}."
+                return f"{what} should have {len(expected):,} items, and is {show_result(got)}."
             pairs = [(got[i], expected[i], f"{what}[{i}]") for i in range(len(expected))]
         else:
             return self._scalar_difference(got, expected, what)
@@ -53,7 +53,7 @@ class Expectation:
             got = got.item()
         if isinstance(expected, np.generic):
             expected = expected.item()
-        mismatch = f"{what} is {show(got)}, and should be {show(expected)}."
+        mismatch = f"{what} is {show_result(got)}, and should be {show(expected)}."
         if isinstance(expected, bool) or not isinstance(expected, Real):
             same_kind = isinstance(got, type(expected))
             return None if same_kind and got == expected else mismatch
@@ -62,16 +62,23 @@ class Expectation:
         # A whole number is a count, and counts are exact.
         if isinstance(expected, int):
             return None if got == expected else f"{what} is {got!r}, and should be {expected}."
-        if isclose(got, expected, rel_tol=self.rtol, abs_tol=self.atol):
+        if self._is_close(got, float(expected)):
             return None
-        return f"{mismatch} {likely_slip(got, float(expected))}".strip()
+        slip = likely_slip(got, float(expected))
+        # A timer's reading is never exactly a thousandth of the true time.
+        if not slip and got and self._is_close(1000 * got, float(expected)):
+            slip = f"That is off by {SLIPS[1e3]}"
+        return f"{mismatch} {slip}".strip()
+
+    def _is_close(self, got: float, expected: float) -> bool:
+        return isclose(got, expected, rel_tol=self.rtol, abs_tol=self.atol)
 
     def _array_difference(self, got: Any, expected: NDArray[Any], what: str) -> str | None:
         where = "device" if isinstance(got, DeviceValues) else "host"
         values = got.values if isinstance(got, DeviceValues) else got
         if not isinstance(values, np.ndarray) or where != self.on:
             wanted = "a CuPy array, on the GPU" if self.on == "device" else "a NumPy array"
-            return f"{what} should be {wanted}, and is {show(got)}."
+            return f"{what} should be {wanted}, and is {show_result(got)}."
         if values.shape != expected.shape:
             return f"{what} has shape {values.shape}, and should have {expected.shape}."
         if values.dtype != expected.dtype:
@@ -103,9 +110,12 @@ def likely_slip(got: float, expected: float) -> str:
     return ""
 
 
+def show_result(value: Any) -> str:
+    """For what an answer gave, as against what it was given or should give."""
+    return "None (is a `return` missing?)" if value is None else show(value)
+
+
 def show(value: Any) -> str:
-    if value is None:
-        return "None (is a `return` missing?)"
     if isinstance(value, DeviceValues):
         return f"a CuPy array of shape {value.values.shape}"
     if isinstance(value, np.ndarray):
@@ -113,9 +123,11 @@ def show(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.6g}"
     text = repr(value)
-    if len(text) > LONGEST_SHOWN and isinstance(value, list | dict):
+    if len(text) <= LONGEST_SHOWN:
+        return text
+    if isinstance(value, list | dict):
         return f"a {type(value).__name__} of {len(value):,} items"
-    return text[:LONGEST_SHOWN]
+    return f"{text[:LONGEST_SHOWN]} … {text[-1]}"
 
 
 def _as_list(value: Any) -> Any:

@@ -66,6 +66,7 @@ def examples(
     reread: str = "",
     name: str | None = None,
     rtol: float = 1e-3,
+    hint: str = "",
 ) -> None:
     """For a calculation: each case is the arguments, and the result that they should give."""
     name = name or _name_of(answer)
@@ -73,7 +74,7 @@ def examples(
         difference = Expectation(rtol=rtol, atol=1e-12).difference(result, expected, call)
         if difference:
             _echo(printed)
-            raise verdicts.failed(name, difference, reread)
+            raise verdicts.failed(name, f"{difference} {hint}".strip(), reread)
     print(f"Passed: {name}: {counted(len(cases), 'example')}.")
 
 

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from gpulab.check import verdicts
-from gpulab.check.comparing import show
+from gpulab.check.comparing import show, show_result
 from gpulab.check.running import Answer, value_of
 from gpulab.units import counted
 
@@ -84,7 +84,8 @@ def choices(
 def _entries(answer: Answer, names: Iterable[str], reread: str) -> dict[str, Any]:
     given = value_of(answer, reread)
     if not isinstance(given, dict) or set(given) != set(names):
-        problem = f"It should return a dict with the keys {list(names)}, and returns {show(given)}."
+        wanted = f"a dict with the keys {list(names)}"
+        problem = f"It should return {wanted}, and returns {show_result(given)}."
         raise verdicts.failed(answer.__name__, problem, "")
     return given
 

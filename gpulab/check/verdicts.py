@@ -38,8 +38,7 @@ def first_hazard(trace: Trace) -> str:
     if len(trace.hazards) <= 1:
         return "".join(map(str, trace.hazards))
     others = len(trace.hazards) - 1
-    rest = f"It has {others} more" if trace.launches else f"The timeline marks {others} more"
-    return f"{trace.hazards[0]}\n{rest}. Mend this one first."
+    return f"{trace.hazards[0]}\nIt has {others} more, which may follow from this. Mend it first."
 
 
 def by_line(spans: Iterable[Span]) -> str:

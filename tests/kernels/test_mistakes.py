@@ -116,6 +116,14 @@ def test_a_race_between_batches_is_found(run, monkeypatch):
     assert BLOCKS in run("if (i == 0) b[5] = 1; else if (i == 127) a[0] = b[5];").hazards[0].kind
 
 
+@pytest.mark.parametrize(
+    ("body", "is_told"),
+    [("b[i, 0] = i;", True), ("b[min(i, 0)] = i;", False), ("b[0] = i;  // not b[y, x]", False)],
+)
+def test_a_numpy_style_index_is_named(body, is_told, run):
+    assert ("takes one index" in str(run(f"{body}\n").hazards[0])) == is_told
+
+
 def test_an_overrun_is_seen_even_into_the_next_array_and_spoils_nothing(cp, launch):
     cp.empty(256, cp.int32)  # dropped at once, so the pool cuts the next two from its bytes
     a, b = cp.zeros(128, cp.int32), cp.zeros(128, cp.int32)

@@ -1,8 +1,13 @@
 """What a kernel did wrong, in words that name the lines of its CUDA C."""
 
+import re
 from dataclasses import dataclass
 
 from gpulab.trace import Site, Touch
+
+# C reads `a[y, x]` as `a[x]`. A comma inside a call's brackets is something else.
+COMMA_INDEX = re.compile(r"\w\[[^][()]*,[^][()]*\]")
+ONE_INDEX = "In C a pointer takes one index: write in[y * columns + x], and never in[y, x]."
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,8 @@ class Faults:
     ) -> None:
         sites = frozenset(each.site for each in (touch, earlier) if each)
         key = (kind.partition(",")[0], subject, sites)  # what follows a comma only refines a kind
+        if any(site and COMMA_INDEX.search(site.text.partition("//")[0]) for site in sites):
+            missing = f"{missing} {ONE_INDEX}"
         self._found.setdefault(key, Fault(kind, subject, touch, missing, earlier))
 
     def stop(self, kind: str, action: str, line: int, missing: str) -> StoppedError:
