@@ -171,6 +171,18 @@ def time_pair_ms(first, second):
     return (clock() - start) * 1000
 
 
+# %% time_pair_ms | wrong | answers in seconds | a factor of 1,000
+def time_pair_ms(first, second):
+    streams = [cp.cuda.Stream(non_blocking=True) for _ in range(2)]
+    start = clock()
+    for stream, work in zip(streams, (first, second), strict=True):
+        with stream:
+            work()
+    for stream in streams:
+        stream.synchronize()
+    return clock() - start
+
+
 # %% split_ms | right | uses events
 def split_ms(stages, request):
     stream, times = cp.cuda.get_current_stream(), {}

@@ -52,7 +52,7 @@ def decide(flops, bytes_up, bytes_down, calls, machine):
     return {"stay_ms": stay, "go_ms": go, "offload": go < stay}
 
 
-# %% break_even_n | right | tries many sizes at once
+# %% break_even_n | wrong | gives up at a large size | should be 202001
 def break_even_n(machine):
     n = np.arange(1.0, 100_000)
     go = 4e3 * machine["latency_us"] + 12 * n**2 / machine["link_gbps"]
@@ -76,6 +76,13 @@ def break_even_n(machine):
     for n in itertools.count(1):
         if 2 * n**3 * saved > 4e3 * machine["latency_us"] + 12 * n**2 / machine["link_gbps"]:
             return n
+
+
+# %% break_even_n | right | solves the cubic
+def break_even_n(machine):
+    saved = 2 / machine["cpu_gflops"] - 2 / machine["gpu_gflops"]
+    roots = np.roots([saved, -12 / machine["link_gbps"], 0, -4e3 * machine["latency_us"]])
+    return np.ceil(roots.real.max()) if saved > 0 else None
 
 
 # %% resident | right | works in place, with minimum and maximum
@@ -126,6 +133,15 @@ def resident(signal):
     return cp.clip(x, -abs(x).mean(), abs(x).mean()).get()
 
 
+# %% resident | wrong | finds the range on the host | NumPy's maximum and NumPy's minimum ran
+def resident(signal):
+    low, high = signal.min(), signal.max()
+    x = enhance((cp.asarray(signal) - low) / (high - low), ms=0.2)
+    x = (x[:-2] + x[1:-1] + x[2:]) / 3
+    x -= x.mean()
+    return cp.clip(x, -abs(x).mean(), abs(x).mean()).get()
+
+
 # %% best_shot | right | chooses on the device
 def best_shot(frames):
     bright = enhance(cp.asarray(frames) * np.float32(1 / 255))
@@ -145,3 +161,10 @@ def best_shot(frames):
     bright = np.sqrt(frames.astype(np.float32) / 255)
     means = bright.mean(axis=(1, 2))
     return {"means": means, "best": bright[means.argmax()]}
+
+
+# %% best_shot | wrong | chooses before brightening | ['best'] is wrong
+def best_shot(frames):
+    bright = enhance(cp.asarray(frames).astype(cp.float32) / 255)
+    index = int(frames.mean(axis=(1, 2)).argmax())
+    return {"means": bright.mean(axis=(1, 2)).get(), "best": bright[index].get()}

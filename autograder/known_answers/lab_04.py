@@ -28,6 +28,13 @@ def break_even_uses(nbytes, setup_ms, pageable_gbps, pinned_gbps):
     return round(setup_ms / saved_ms) if saved_ms > 0 else None
 
 
+# %% break_even_uses | wrong | forgets that pinned can be slower | and should be None.
+def break_even_uses(nbytes, setup_ms, pageable_gbps, pinned_gbps):
+    if pinned_gbps == pageable_gbps:
+        return None
+    return math.ceil(setup_ms / (nbytes / pageable_gbps - nbytes / pinned_gbps) * 1e6)
+
+
 # %% budget | right | uses bit_length
 def budget(buffers, workers, ram_bytes, headroom_bytes):
     each = sum(count << max(9, (nbytes - 1).bit_length()) for nbytes, count in buffers)
@@ -155,6 +162,17 @@ def choose_pool(measure, nbytes, budget_bytes, least_gain):
             break
         rates.append(rate)
     return len(rates), len(rates) * nbytes
+
+
+# %% choose_pool | wrong | will not fill the budget exactly | ['choice'][0] is 1, and should be 2
+def choose_pool(measure, nbytes, budget_bytes, least_gain):
+    block, rates = 1 << max(9, (nbytes - 1).bit_length()), []
+    while (len(rates) + 1) * block < budget_bytes:
+        rate = measure(len(rates) + 1)
+        if rates and rate / rates[-1] - 1 < least_gain:
+            break
+        rates.append(rate)
+    return len(rates), len(rates) * block
 
 
 # %% feed | right | one registered buffer, and a blocking upload

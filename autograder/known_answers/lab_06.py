@@ -50,6 +50,13 @@ def granted(total, capability, wanted):
     return (group, total - group) if group < total else None
 
 
+# %% granted | wrong | leaves an empty remainder | is [80, 0], and should be None.
+def granted(total, capability, wanted):
+    step = 8 if capability[0] >= 9 else 2
+    group = max(4 if capability[0] == 8 else step, math.ceil(wanted / step) * step)
+    return (group, total - group) if group <= total else None
+
+
 # %% on_partitions | right | launches both, and then fetches
 def on_partitions(count, job):
     device = Device()
@@ -173,3 +180,15 @@ def mechanism(service, target_ms):
         if wait_ms + service["urgent_ms"] <= target_ms:
             return name
     return "partition" if service["fenced_ms"] <= target_ms else "none"
+
+
+# %% mechanism | wrong | wants time to spare | 1.5) is 'partition', and should be 'priority'
+def mechanism(service, target_ms):
+    if service["contended"] == "SMs":
+        if service["kernel_ms"] + service["urgent_ms"] < target_ms:
+            return "plain"
+        if service["block_ms"] + service["urgent_ms"] < target_ms:
+            return "priority"
+        if service["fenced_ms"] < target_ms:
+            return "partition"
+    return "none"

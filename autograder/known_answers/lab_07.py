@@ -118,6 +118,34 @@ def plan_cores(topology, nic_nodes, core_of, loaders):
     return plan
 
 
+# %% plan_cores | wrong | ranks PHB above PXB | 'eth0': 'PHB', 'eth1': 'PXB'
+def plan_cores(topology, nic_nodes, core_of, loaders):
+    free = {
+        node.id: list({core_of[cpu]: cpu for cpu in node.cpus if core_of[cpu]}.values())
+        for node in topology.nodes
+    }
+    plan = []
+    for gpu in topology.gpus:
+        nic = min(gpu.nics, key=lambda name: "PIX PHB PXB NODE SYS".index(gpu.nics[name]))
+        launch, *crew = (free[gpu.numa_nodes[0]].pop() for _ in range(loaders + 1))
+        plan.append(dict(nic=nic, irq=free[nic_nodes[nic]].pop(), launch=launch, loaders=crew))
+    return plan
+
+
+# %% plan_cores | wrong | takes any NIC when none is on its switch | GPU 3 has 'eth1'
+def plan_cores(topology, nic_nodes, core_of, loaders):
+    free = {
+        node.id: list({core_of[cpu]: cpu for cpu in node.cpus if core_of[cpu]}.values())
+        for node in topology.nodes
+    }
+    plan = []
+    for gpu in topology.gpus:
+        nic = min(gpu.nics, key=lambda name: gpu.nics[name] != "PXB")
+        launch, *crew = (free[gpu.numa_nodes[0]].pop() for _ in range(loaders + 1))
+        plan.append(dict(nic=nic, irq=free[nic_nodes[nic]].pop(), launch=launch, loaders=crew))
+    return plan
+
+
 # %% placement | right | splits words
 def placement(text, node):
     kb = [0, 0]

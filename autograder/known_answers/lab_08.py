@@ -178,6 +178,32 @@ def decide(run):
     return "keep" if rise.low > 0 else "revert" if rise.high < 0 else "inconclusive"
 
 
+# %% decide | wrong | uses a fixed margin for an interval | on a quiet host
+def decide(run):
+    run(False)
+    orders = [(False, True), (True, False)] * 10
+    pairs = [{changed: run(changed) for changed in order} for order in orders]
+    rate, p99 = (
+        np.mean([pair[True][key] / pair[False][key] - 1 for pair in pairs])
+        for key in ("rate", "p99_ms")
+    )
+    if rate < -0.02 or p99 > 0.02:
+        return "revert"
+    return "keep" if rate > 0.02 else "inconclusive"
+
+
+# %% decide | wrong | looks at the tail only when the rate rises | only p99 gets worse
+def decide(run):
+    run(False)
+    orders = [(False, True), (True, False)] * 10
+    pairs = [{changed: run(changed) for changed in order} for order in orders]
+    rises = ([pair[True][key] - pair[False][key] for pair in pairs] for key in ("rate", "p99_ms"))
+    rate, p99 = (stats.ttest_1samp(rise, 0).confidence_interval() for rise in rises)
+    if rate.low > 0:
+        return "revert" if p99.low > 0 else "keep"
+    return "revert" if rate.high < 0 else "inconclusive"
+
+
 # %% pruned | right | indented, with other spellings
 def pruned():
     return """

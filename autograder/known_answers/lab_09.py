@@ -157,6 +157,19 @@ def transpose_naive(a, out):
     cp.RawKernel(code, "f")(grid, (32, 8), (a, out, *a.shape))
 
 
+# %% transpose_naive | wrong | indexes as in NumPy | a pointer takes one index
+def transpose_naive(a, out):
+    code = r"""
+    extern "C" __global__ void naive(const float* in, float* out, int rows, int columns) {
+        int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
+        if (x < columns && y < rows) out[x, y] = in[y, x];
+    }
+    """
+    rows, columns = a.shape
+    grid = ceil(columns / 32), ceil(rows / 8)
+    cp.RawKernel(code, "naive")(grid, (32, 8), (a, out, rows, columns))
+
+
 # %% transpose_tiled | right | 16 x 16 tiles, in dynamic shared memory
 def transpose_tiled(a, out):
     code = """extern "C" __global__ void f(const float* in, float* out, int rows, int columns) {

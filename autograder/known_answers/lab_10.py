@@ -197,6 +197,36 @@ def train(steps, values):
     return losses
 
 
+# %% train | wrong | gives each slot a stream, with no order | it must follow the step before
+def train(steps, values):
+    streams, losses = [cp.cuda.Stream(non_blocking=True) for _ in range(8)], []
+    on_host = [cupyx.empty_pinned(values, np.float32) for _ in streams]
+    for number in range(steps):
+        with streams[number % 8] as stream:
+            stream.synchronize()
+            b.load(number, on_host[number % 8])
+            losses.append(b.step(cp.asarray(on_host[number % 8])))
+    cp.cuda.Device().synchronize()
+    return losses
+
+
+# %% train | right | a stream for each slot, joined by an event
+def train(steps, values):
+    streams, losses = [cp.cuda.Stream(non_blocking=True) for _ in range(2)], []
+    on_host = [cupyx.empty_pinned(values, np.float32) for _ in streams]
+    last_step = cp.cuda.Event()
+    for number in range(steps):
+        with streams[number % 2] as stream:
+            stream.synchronize()
+            b.load(number, on_host[number % 2])
+            batch = cp.asarray(on_host[number % 2])
+            stream.wait_event(last_step)
+            losses.append(b.step(batch))
+            last_step.record()
+    cp.cuda.Device().synchronize()
+    return losses
+
+
 # %% numbers_c | right | rounded by hand
 def numbers_c():
     gains = dict(best_gain=9.3, full_log_gain=1.6, small_log_gain=4.3)

@@ -52,6 +52,12 @@ def slot_range(period_ms, unqueued_ms, latency_ms, buffers_mib, budget_mib):
     return ceil(unqueued_ms / period_ms), floor(budget_mib / slot_mib)
 
 
+# %% slot_range | wrong | rounds up by adding one | [0] is 3, and should be 2
+def slot_range(period_ms, unqueued_ms, latency_ms, buffers_mib, budget_mib):
+    slot_mib = sum(2 ** ceil(log2(size)) for size in buffers_mib)
+    return int(unqueued_ms / period_ms) + 1, min(latency_ms // period_ms, budget_mib // slot_mib)
+
+
 # %% diagnose | right | goes by the breakdown and the sizes of copies
 def diagnose(trace):
     idle = {kind: 0 for kind in ("host", "allocate")}
@@ -108,6 +114,19 @@ def diagnose(trace):
     if crossings > 1:
         return "small copies" if crossings > 24 else "round trips"
     return "link" if breakdown(trace).overlap_ms > 0.1 * trace.ms else "no overlap"
+
+
+# %% diagnose | wrong | calls any busy direction a full link | 'link', and the fault is 'pageable'
+def diagnose(trace):
+    full = {"kernel": "compute", "upload": "link", "download": "link", "host": "host work"}
+    for kind, fault in (full | {"allocate": "pinning"}).items():
+        if trace.busy_ms(kind) > (0.5 if kind in ("host", "allocate") else 0.8) * trace.ms:
+            return fault
+    uploads = trace.select("upload")
+    crossings = len(uploads) / len(trace.select("range"))
+    if crossings > 1:
+        return "small copies" if crossings > 24 else "round trips"
+    return "no overlap" if uploads[0].pinned else "pageable"
 
 
 # %% serve_simply | right | uses CuPy's own kernels

@@ -94,12 +94,14 @@ def pinning(program: Program) -> None:
 
 
 def pageable(program: Program) -> None:
-    host_ms, kernel_ms = program.ms(0.1, 0.5), program.ms(0.1, 0.6)
+    # With next to nothing coming down, the uploads alone look like a full link.
+    most, down = program.either((0.5, slice(None)), (0.05, slice(1000)))
+    host_ms, kernel_ms = program.ms(most / 5, most), program.ms(most / 5, most)
     for _ in program.requests(3, 5):
         host_work(host_ms, program.stage)
         program.on_device[0].set(program.pageable)
         busy(kernel_ms)
-        program.on_device[0].get()
+        program.on_device[0][down].get()
 
 
 def small_copies(program: Program) -> None:
