@@ -9,7 +9,7 @@ CLAIMS = [
     ),
     claim(
         "they are almost the same length",
-        lambda first_try: near(first_try["matmul, GPU"], first_try["add, GPU"], 0.3),
+        lambda first_try: near(first_try["matmul, offloaded"], first_try["add, offloaded"], 0.3),
     ),
     claim("On the H100 it is around a thousand", lambda balance: 750 < balance < 1400, h100=True),
     claim(

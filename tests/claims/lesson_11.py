@@ -31,8 +31,8 @@ CLAIMS = [
         lambda toy: toy[16][0] < 1.05 * toy[8][0] and toy[16][1] > 1.8 * toy[8][1],
     ),
     claim(
-        "levels off a little above four times",
-        lambda toy: 4 < toy[16][0] / toy[1][0] < 5,
+        "full at 20,000 a second. That is a little above four times",
+        lambda toy: 19_000 < toy[16][0] <= 20_000 and 4 < toy[16][0] / toy[1][0] < 5,
         h100=True,
     ),
     claim(
