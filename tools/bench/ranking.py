@@ -36,8 +36,7 @@ def measure() -> Iterator[Result]:
             key = reported[1] if reported else None
             ratio = _real_ms(wrong_job, key) / _real_ms(model_job, key)
             cp.get_default_memory_pool().free_all_blocks()
-            label = f"Wrong ÷ model answer, {answer.exercise}: {answer.description}"
-            yield Result(label, ratio, "×", at_least=1.01)
+            yield Result(f"Wrong ÷ model answer, {answer}", ratio, "×", at_least=1.01)
 
 
 def _first_job(notebook: NotebookNode, exercise: str) -> tuple[Job, str]:
