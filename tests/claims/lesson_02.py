@@ -45,7 +45,7 @@ CLAIMS = [
         "The two extra kernels are too short to see", lambda after: after.busy_ms("kernel") < 4.5
     ),
     claim(
-        "Unlimited arithmetic gains well under 1.5×",
+        "Unlimited arithmetic gains less than 1.5×",
         lambda after, free_kernel: after.ms / free_kernel.ms < 1.45,
     ),
     claim(

@@ -6,6 +6,16 @@ def kernel_share_after_first_request(served):
     return served.busy_ms("kernel") / (served.ms - served.select("kernel")[0].start_ns / 1e6)
 
 
+def falls_short_of_a_perfect_link(add_ms, add_bounds_ms, bound_ms, stage_ms):
+    """How far short depends on the host, so the limit comes from this run's stage times."""
+    perfect_ms = bound_ms(*stage_ms, 4, saving=1)
+    return (
+        perfect_ms < min(add_ms[4], add_bounds_ms[4])
+        and add_ms[1] / add_ms[4] > 1.02
+        and near(add_ms[4], add_bounds_ms[4], 0.1)
+    )
+
+
 CLAIMS = [
     claim("at any moment two of them are idle", lambda serial: breakdown(serial).overlap_ms < 0.01),
     claim("somewhere in between", lambda saving_in, link: 0.1 < saving_in(link) < 0.95, h100=True),
@@ -26,12 +36,11 @@ CLAIMS = [
         lambda streams_ms: streams_ms[8] > 0.95 * streams_ms[3] < streams_ms[1] / 1.3,
     ),
     claim(
-        "the two-way limit takes away part of that",
-        lambda add_ms, add_bounds_ms: (
-            1.02 < add_ms[1] / add_ms[4] < 1.3 and near(add_ms[4], add_bounds_ms[4], 0.1)
-        ),
+        "Even a perfect link would allow only about 1.33×",
+        lambda bound_ms, stage_ms: near(sum(stage_ms) / bound_ms(*stage_ms, 4, 1), 1.33, 0.05),
         h100=True,
     ),
+    claim("the two-way limit takes away part of that", falls_short_of_a_perfect_link, h100=True),
     claim(
         "All four",
         lambda broken_ms, mistakes, one_stream_ms: (
