@@ -7,11 +7,10 @@ def kernel_share_after_first_request(served):
 
 
 def falls_short_of_a_perfect_link(add_ms, add_bounds_ms, bound_ms, stage_ms):
-    """How far short depends on the host, so the limit comes from this run's stage times."""
     perfect_ms = bound_ms(*stage_ms, 4, saving=1)
     return (
         perfect_ms < min(add_ms[4], add_bounds_ms[4])
-        and add_ms[1] / add_ms[4] > 1.02
+        and 1.02 < add_ms[1] / add_ms[4] < 1.3
         and near(add_ms[4], add_bounds_ms[4], 0.1)
     )
 
