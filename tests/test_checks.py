@@ -9,7 +9,7 @@ import pytest
 
 from gpulab import check
 from gpulab.check import CheckFailedError, launcher, running
-from gpulab.check.comparing import Expectation
+from gpulab.check.comparing import Expectation, show
 from gpulab.check.inputs import SEED_VARIABLE
 from gpulab.check.jobs import DeviceValues, Limits
 from gpulab.errors import CannotGradeError
@@ -235,3 +235,13 @@ def test_hidden_data_follows_the_instructors_seed(monkeypatch):
 def test_comparing(got, expected, words):
     difference = Expectation().difference(got, expected)
     assert difference is None if words is None else words in difference
+
+
+def test_a_small_record_is_shown_whole_and_a_large_dict_is_counted():
+    record = {f"time_{i}_ms": i + 1 / 3 for i in range(1, 5)} | {"contended": "memory"}
+    assert show(record) == (
+        "{'time_1_ms': 1.33333, 'time_2_ms': 2.33333, 'time_3_ms': 3.33333, "
+        "'time_4_ms': 4.33333, 'contended': 'memory'}"
+    )
+    assert show(dict.fromkeys(range(1000), 0)) == "a dict of 1,000 items"
+    assert show({"first": record, "second": record}) == "a dict of 2 items"

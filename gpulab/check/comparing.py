@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from gpulab.check.jobs import DeviceValues
 
 LONGEST_SHOWN = 100
+MOST_FIELDS_SHOWN = 8
 NAN_HINT = "On the virtual GPU, a download that is read before it has arrived gives NaN."
 # What a number is off by, and the slip that usually causes it.
 SLIPS = {
@@ -125,9 +126,21 @@ def show(value: Any) -> str:
     text = repr(value)
     if len(text) <= LONGEST_SHOWN:
         return text
+    if _is_small_record(value):
+        fields = (f"{show(key)}: {show(field)}" for key, field in value.items())
+        return "{" + ", ".join(fields) + "}"
     if isinstance(value, list | dict):
         return f"a {type(value).__name__} of {len(value):,} items"
     return f"{text[:LONGEST_SHOWN]} … {text[-1]}"
+
+
+def _is_small_record(value: Any) -> bool:
+    """A student needs such a dict's fields to try the failing case again."""
+    return (
+        isinstance(value, dict)
+        and len(value) <= MOST_FIELDS_SHOWN
+        and all(isinstance(field, Real | str) for field in value.values())
+    )
 
 
 def _as_list(value: Any) -> Any:
