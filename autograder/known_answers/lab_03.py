@@ -108,6 +108,14 @@ def resident(signal):
     return cp.clip(x, -abs(x).mean(), abs(x).mean()).get()
 
 
+# %% resident | wrong | takes the bound from the standard deviation | result is wrong in
+def resident(signal):
+    x = cp.asarray(signal)
+    x = enhance((x - x.min()) / (x.max() - x.min()), ms=0.2)
+    x = (x[:-2] + x[1:-1] + x[2:]) / 3
+    return cp.clip(x - x.mean(), -0.8 * x.std(), 0.8 * x.std()).get()
+
+
 # %% resident | wrong | does the work in NumPy | never launches `enhance`
 def resident(signal):
     x = np.sqrt((signal - signal.min()) / np.ptp(signal))

@@ -79,6 +79,23 @@ class BoundedPool:
         self.released[id(buffer)] = (buffer, event)
 
 
+# %% BoundedPool | right | waits for the newest
+class BoundedPool:
+    def __init__(self, count, shape):
+        self.idle = [(cupyx.empty_pinned(shape, np.float32), cp.cuda.Event()) for _ in range(count)]
+
+    def acquire(self, wait):
+        self.idle.sort(key=lambda pair: pair[1].done)
+        if not self.idle or not (wait or self.idle[-1][1].done):
+            return None
+        buffer, event = self.idle.pop()
+        event.synchronize()
+        return buffer
+
+    def release(self, buffer, event):
+        self.idle.append((buffer, event))
+
+
 # %% BoundedPool | wrong | ignores the event | ['refuses while in flight'] is False
 class BoundedPool:
     def __init__(self, count, shape):
@@ -118,6 +135,24 @@ class BoundedPool:
 
     def release(self, buffer, event):
         self.idle.append((buffer, event))
+
+
+# %% BoundedPool | wrong | waits for every released buffer | ['waits for just one buffer'] is False
+class BoundedPool:
+    def __init__(self, count, shape):
+        self.free, self.released = [cupyx.empty_pinned(shape, np.float32) for _ in range(count)], []
+
+    def acquire(self, wait):
+        if wait and not self.free and not any(event.done for _, event in self.released):
+            for _, event in self.released:
+                event.synchronize()
+        for position in reversed(range(len(self.released))):
+            if self.released[position][1].done:
+                self.free.append(self.released.pop(position)[0])
+        return self.free.pop() if self.free else None
+
+    def release(self, buffer, event):
+        self.released.append((buffer, event))
 
 
 # %% BoundedPool | wrong | lends pageable arrays | The buffers are pageable
@@ -162,6 +197,17 @@ def choose_pool(measure, nbytes, budget_bytes, least_gain):
             break
         rates.append(rate)
     return len(rates), len(rates) * nbytes
+
+
+# %% choose_pool | wrong | wants more than the least gain | ['choice'][0] is 1, and should be 2
+def choose_pool(measure, nbytes, budget_bytes, least_gain):
+    block, kept, last = 1 << max(9, (nbytes - 1).bit_length()), 0, 0
+    while (kept + 1) * block <= budget_bytes:
+        rate = measure(kept + 1)
+        if rate <= last * (1 + least_gain):
+            break
+        kept, last = kept + 1, rate
+    return kept, kept * block
 
 
 # %% choose_pool | wrong | will not fill the budget exactly | ['choice'][0] is 1, and should be 2

@@ -182,6 +182,27 @@ def mechanism(service, target_ms):
     return "partition" if service["fenced_ms"] <= target_ms else "none"
 
 
+# %% mechanism | wrong | forgets that memory stays shared | 'memory'}, 2) is 'priority'
+def mechanism(service, target_ms):
+    if service["contended"] == "link":
+        return "none"
+    for name, wait_ms in [("plain", service["kernel_ms"]), ("priority", service["block_ms"])]:
+        if wait_ms + service["urgent_ms"] <= target_ms:
+            return name
+    return "partition" if service["fenced_ms"] <= target_ms else "none"
+
+
+# %% mechanism | wrong | fences the urgent work in when plain | 4.5) is 'priority', and should be
+def mechanism(service, target_ms):
+    worst_ms = {
+        "plain": service["kernel_ms"] + service["fenced_ms"],
+        "priority": service["block_ms"] + service["urgent_ms"],
+        "partition": service["fenced_ms"],
+    }
+    enough = [name for name in worst_ms if worst_ms[name] <= target_ms]
+    return enough[0] if enough and service["contended"] == "SMs" else "none"
+
+
 # %% mechanism | wrong | wants time to spare | 1.5) is 'partition', and should be 'priority'
 def mechanism(service, target_ms):
     if service["contended"] == "SMs":

@@ -58,6 +58,13 @@ def numactl_line(topology, gpus, need_mb):
     return f"{topology.binding(topology.gpus[gpus[0]])} python serve.py"
 
 
+# %% numactl_line | wrong | takes every node to be like the first | It needs preferred [3]
+def numactl_line(topology, gpus, need_mb):
+    node = topology.gpus[gpus[0]].numa_nodes[0]
+    policy = "membind" if need_mb <= topology.nodes[0].memory_mb else "preferred"
+    return f"numactl -N {node} --{policy}={node} python serve.py"
+
+
 # %% numactl_line | wrong | binds only the CPUs | memory policy default
 def numactl_line(topology, gpus, need_mb):
     return f"numactl -N {topology.gpus[gpus[0]].numa_nodes[0]} python serve.py"
@@ -200,6 +207,14 @@ def diagnose(upload_gbps, buffer_node, gpu_node):
     quiet, busy = (np.median([upload_gbps(gpu_node, p) for _ in range(5)]) for p in (True, False))
     verdicts = [["neither", "contention"], ["placement", "both"]]
     return verdicts[buffer_node != gpu_node][int(busy < 0.9 * quiet)]
+
+
+# %% diagnose | wrong | overlooks a loss under 15% | 43, 43, 4) is
+def diagnose(upload_gbps, buffer_node, gpu_node):
+    conditions = [(gpu_node, True), (buffer_node, True), (gpu_node, False)]
+    best, far, busy = (np.median([upload_gbps(*each) for _ in range(9)]) for each in conditions)
+    verdicts = [["neither", "contention"], ["placement", "both"]]
+    return verdicts[int(far < 0.85 * best)][int(busy < 0.85 * best)]
 
 
 # %% diagnose | wrong | trusts single readings | and should be
