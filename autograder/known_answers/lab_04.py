@@ -210,6 +210,16 @@ def choose_pool(measure, nbytes, budget_bytes, least_gain):
     return kept, kept * block
 
 
+# %% choose_pool | wrong | forgets the smallest block | ['choice'][0] is 3, and should be 2
+def choose_pool(measure, nbytes, budget_bytes, least_gain):
+    block, count = 2 ** math.ceil(math.log2(nbytes)), 0
+    while (count + 1) * block <= budget_bytes:
+        if count and measure(count + 1) < measure(count) * (1 + least_gain):
+            break
+        count += 1
+    return count, count * block
+
+
 # %% choose_pool | wrong | will not fill the budget exactly | ['choice'][0] is 1, and should be 2
 def choose_pool(measure, nbytes, budget_bytes, least_gain):
     block, rates = 1 << max(9, (nbytes - 1).bit_length()), []

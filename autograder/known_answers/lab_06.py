@@ -203,6 +203,16 @@ def mechanism(service, target_ms):
     return enough[0] if enough and service["contended"] == "SMs" else "none"
 
 
+# %% mechanism | wrong | wants time to spare on the partition | is 'none', and should be 'partition'
+def mechanism(service, target_ms):
+    if service["contended"] != "SMs":
+        return "none"
+    for name, wait in [("plain", "kernel_ms"), ("priority", "block_ms")]:
+        if service[wait] + service["urgent_ms"] <= target_ms:
+            return name
+    return "partition" if service["fenced_ms"] < target_ms else "none"
+
+
 # %% mechanism | wrong | wants time to spare | 1.5) is 'partition', and should be 'priority'
 def mechanism(service, target_ms):
     if service["contended"] == "SMs":

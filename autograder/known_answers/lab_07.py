@@ -65,6 +65,15 @@ def numactl_line(topology, gpus, need_mb):
     return f"numactl -N {node} --{policy}={node} python serve.py"
 
 
+# %% numactl_line | wrong | asks about the size before the nodes | It needs interleave [1, 2]
+def numactl_line(topology, gpus, need_mb):
+    nodes = sorted({topology.gpus[gpu].numa_nodes[0] for gpu in gpus})
+    listed = ",".join(map(str, nodes))
+    if need_mb > topology.nodes[nodes[0]].memory_mb:
+        return f"numactl -N {listed} -p {nodes[0]} python serve.py"
+    return f"numactl -N {listed} {'-i' if len(nodes) > 1 else '-m'} {listed} python serve.py"
+
+
 # %% numactl_line | wrong | binds only the CPUs | memory policy default
 def numactl_line(topology, gpus, need_mb):
     return f"numactl -N {topology.gpus[gpus[0]].numa_nodes[0]} python serve.py"
