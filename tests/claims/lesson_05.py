@@ -31,7 +31,7 @@ CLAIMS = [
     ),
     claim("slower than no pipeline at all", lambda chunks_ms: chunks_ms[2048] > chunks_ms[1]),
     claim(
-        "more than three gain nothing",
+        "more than three gain next to nothing",
         lambda streams_ms: streams_ms[8] > 0.95 * streams_ms[3] < streams_ms[1] / 1.3,
     ),
     claim(
