@@ -4,15 +4,15 @@ import argparse
 import sys
 from pathlib import Path
 
+from autograder.batch.grade import grade_class
 from autograder.course import Course
-from autograder.demo import DEMO_LAB, run_demo
-from autograder.export import export_csv
-from autograder.grade import grade_class
-from autograder.handout import write_handout
-from autograder.platforms.intake import Sources
-from autograder.platforms.upload import fill_sheet
-from autograder.release import release
-from autograder.score import score
+from autograder.intake.collect import Sources
+from autograder.results.export import export_csv
+from autograder.results.upload import fill_sheet
+from autograder.students.handout import write_handout
+from autograder.students.release import release
+from autograder.students.score import score
+from autograder.synthetic.demo import DEMO_LAB, run_demo
 from gpulab.errors import GpuLabError
 
 COMMANDS = {

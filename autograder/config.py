@@ -10,9 +10,9 @@ from nbgrader.converters import GenerateAssignment
 from nbgrader.preprocessors import SaveCells
 from traitlets.config import Config
 
-from autograder.autograde import AutogradeLab
-from autograder.feedback import LabFeedback
 from autograder.preprocessors import AllowNewProse
+from autograder.results.feedback import LabFeedback
+from autograder.submission.autograde import AutogradeLab
 
 # Checks stop a runaway answer themselves. This is for a cell that hangs outside a check.
 CELL_TIMEOUT_SECONDS = 120
@@ -32,9 +32,9 @@ def configure(config: Config, root: Path) -> Config:
     generating = GenerateAssignment.preprocessors.default()
     generating.insert(generating.index(SaveCells), AllowNewProse)
     config.GenerateAssignment.preprocessors = [f"{s.__module__}.{s.__name__}" for s in generating]
-    config.Autograde.sanitize_preprocessors = ["autograder.rebuild.RebuildOnMaster"]
+    config.Autograde.sanitize_preprocessors = ["autograder.submission.rebuild.RebuildOnMaster"]
     config.Autograde.autograde_preprocessors = [
-        "autograder.execute.ExecuteLab",
+        "autograder.submission.execute.ExecuteLab",
         "nbgrader.preprocessors.SaveAutoGrades",
         "autograder.preprocessors.HoldUngradable",
         "nbgrader.preprocessors.AssignLatePenalties",
@@ -45,7 +45,7 @@ def configure(config: Config, root: Path) -> Config:
         "autograder.preprocessors.HideHiddenTests",
         "nbconvert.preprocessors.CSSHTMLHeaderPreprocessor",
     ]
-    config.ExportApp.plugin_class = "autograder.export.StandingsCsv"
+    config.ExportApp.plugin_class = "autograder.results.export.StandingsCsv"
     return config
 
 

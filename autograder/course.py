@@ -15,10 +15,10 @@ from nbgrader.coursedir import CourseDirectory
 from traitlets.config import Config
 from traitlets.config.loader import PyFileConfigLoader
 
-from autograder.autograde import AutogradeLab
 from autograder.config import configure
+from autograder.gradebook.scores import Standing, standings
 from autograder.notebooks import carries_points, grade_id, read_notebook
-from autograder.standings import Standing, standings
+from autograder.submission.autograde import AutogradeLab
 from gpulab.errors import GpuLabError
 
 __all__ = ["ROOT", "Course", "grade_id", "read_notebook"]

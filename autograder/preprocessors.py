@@ -7,8 +7,8 @@ from nbgrader.api import Gradebook, MissingEntry
 from nbgrader.preprocessors import ClearHiddenTests, NbGraderPreprocessor
 from nbgrader.utils import is_locked, is_solution
 
-from autograder.execute import error_of
 from autograder.notebooks import carries_points, grade_id, is_test
+from autograder.submission.execute import error_of
 
 
 class AllowNewProse(NbGraderPreprocessor):

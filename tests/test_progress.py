@@ -4,7 +4,7 @@ import pytest
 from rich.console import Console
 
 from autograder.notebooks import points_by_exercise
-from autograder.progress import UNANSWERED, Mark, next_steps, show_progress
+from autograder.students.progress import UNANSWERED, Mark, next_steps, show_progress
 from tools.labs import COURSE, LABS, master
 
 WORTH = {lab: points_by_exercise(master(lab), by_hand=True) for lab in LABS}

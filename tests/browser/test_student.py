@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from autograder.course import Course
-from autograder.release import student_version
+from autograder.students.release import student_version
 from tests.browser.jupyterlab import PATIENCE_SECONDS, Notebook, make_course
 from tools.labs import COURSE
 

@@ -4,7 +4,7 @@ import nbformat
 import pytest
 
 from autograder.course import Course
-from autograder.demo import new_course
+from autograder.synthetic.demo import new_course
 from tests.grading.tiny_lab import LAB, solved
 
 

@@ -3,10 +3,10 @@
 import pytest
 
 from autograder.__main__ import main
-from autograder.accidents import ACCIDENTS, saved
+from autograder.gradebook.scores import Status
 from autograder.notebooks import read_notebook
-from autograder.running import session
-from autograder.standings import Status
+from autograder.submission.running import session
+from autograder.synthetic.accidents import ACCIDENTS, saved
 from tests.grading.tiny_lab import (
     FULL,
     LAB,
@@ -146,7 +146,7 @@ def test_a_kernel_that_cannot_start_leaves_no_old_grade(course, monkeypatch):
     hand_in(course, worked(course, double=WRONG))
     assert course.standings(LAB)[0].notes == ["it has changed since it was graded; grade it again"]
     configure(course, "c.ExecuteLab.sandbox = 'off'")
-    monkeypatch.setattr("autograder.running.starting.KERNEL", "no-such-file.py")
+    monkeypatch.setattr("autograder.submission.running.starting.KERNEL", "no-such-file.py")
     course.autograde(LAB)
     (standing,) = course.standings(LAB)
     assert set(standing.scores.values()) == {None}

@@ -8,10 +8,10 @@ import zipfile
 import pytest
 
 from autograder.__main__ import main
-from autograder.platforms import intake
-from autograder.platforms.archives import Allowance
-from autograder.platforms.intake import Sources, take_in
-from autograder.platforms.sheets import read_sheet
+from autograder.intake import collect
+from autograder.intake.archives import Allowance
+from autograder.intake.collect import Sources, take_in
+from autograder.intake.sheets import read_sheet
 from gpulab.errors import GpuLabError
 from tests.grading.tiny_lab import LAB, configure
 

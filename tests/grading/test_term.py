@@ -19,16 +19,16 @@ from nbgrader.apps import NbGraderAPI
 
 from autograder import known_answers
 from autograder.__main__ import main
-from autograder.accidents import saved
+from autograder.batch.parallel import only_grader
 from autograder.course import ROOT, Course
-from autograder.demo import model_answers, new_course
-from autograder.finding import read_cells
-from autograder.master import load_master
+from autograder.gradebook.scores import Status
 from autograder.notebooks import points_by_exercise, read_notebook
-from autograder.parallel import only_grader
-from autograder.recognising import Recognised
-from autograder.report import kind_of
-from autograder.standings import Status
+from autograder.results.report import kind_of
+from autograder.submission.master import load_master
+from autograder.submission.matching import Recognised
+from autograder.submission.search import read_cells
+from autograder.synthetic.accidents import saved
+from autograder.synthetic.demo import model_answers, new_course
 from tests.grading.tiny_lab import (
     LAB,
     cell,

@@ -4,11 +4,11 @@ import nbformat
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from autograder import known_answers
-from autograder.accidents import saved
 from autograder.course import CONFIG_FILE, Course
-from autograder.demo import model_answers
-from autograder.master import Master
 from autograder.notebooks import defined_names, grade_id, read_notebook
+from autograder.submission.master import Master
+from autograder.synthetic.accidents import saved
+from autograder.synthetic.demo import model_answers
 
 LAB = "99-tiny"
 EXERCISES = {"double": "2 * x", "square": "x * x", "negate": "-x"}

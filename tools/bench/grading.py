@@ -15,8 +15,8 @@ from pathlib import Path
 import psutil
 
 from autograder.course import ROOT, Course
-from autograder.demo import new_course, ordinary_students, write_canvas_zip
-from autograder.platforms.intake import Sources, take_in
+from autograder.intake.collect import Sources, take_in
+from autograder.synthetic.demo import new_course, ordinary_students, write_canvas_zip
 from gpulab.check.usage import family, kill_all
 from tools.bench.results import Result
 

@@ -9,7 +9,7 @@ import nbformat
 
 from autograder.course import Course
 from autograder.notebooks import read_notebook
-from autograder.release import student_version
+from autograder.students.release import student_version
 
 # Listed, so that a new folder of answers is not published by default.
 COPIED = ["course/*.ipynb", "docs/*.md", "docs/figures/*", "README.md", "LICENSE"]

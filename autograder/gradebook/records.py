@@ -1,0 +1,113 @@
+"""What we know of a submission that nbgrader's gradebook has no column for."""
+
+import json
+import os
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from nbgrader.coursedir import CourseDirectory
+
+from autograder.intake.archives import digest, files_in
+from gpulab.documents import read_json, require_version
+from gpulab.errors import GpuLabError
+
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class Folders:
+    """Where one student's lab lies at each of nbgrader's steps."""
+
+    coursedir: CourseDirectory
+    lab: str
+    student: str
+
+    @property
+    def submitted(self) -> Path:
+        return self._at(self.coursedir.submitted_directory)
+
+    @property
+    def autograded(self) -> Path:
+        return self._at(self.coursedir.autograded_directory)
+
+    @property
+    def feedback(self) -> Path:
+        return self._at(self.coursedir.feedback_directory)
+
+    def submitted_digest(self) -> str:
+        top = self.submitted
+        return digest((path.relative_to(top).as_posix(), path) for path in files_in(top))
+
+    def nbgrader_resources(self) -> dict[str, Any]:
+        """What nbgrader's own preprocessors expect to be told."""
+        names = {"student": self.student, "assignment": self.lab, "notebook": self.lab}
+        return {"nbgrader": names | {"db_url": self.coursedir.db_url}}
+
+    def _at(self, step: str) -> Path:
+        return Path(self.coursedir.format_path(step, self.student, self.lab))
+
+
+def students_in(coursedir: CourseDirectory, step: str, lab: str) -> list[str]:
+    """Listed and not globbed, since an id such as `ann[2]` is not a pattern."""
+    before = coursedir.format_path(step, "\0", lab).partition("\0")[0]
+    names = sorted(os.listdir(before)) if os.path.isdir(before) else []
+    visible = [name for name in names if not name.startswith(".")]
+    return [name for name in visible if os.path.isdir(coursedir.format_path(step, name, lab))]
+
+
+class _Beside:
+    """A JSON file beside a folder, not in it, where no file of a student's can take its place."""
+
+    @classmethod
+    def read(cls, folder: Path) -> Self | None:
+        path = _path_beside(folder)
+        if not path.exists():
+            return None
+        data = read_json(path, "record")
+        require_version(data, VERSION, str(path))
+        try:
+            return cls(**{key: value for key, value in data.items() if key != "version"})
+        except TypeError as error:
+            raise GpuLabError(f"{path} is damaged, and can be deleted: {error}") from None
+
+    def write(self: Any, folder: Path) -> None:
+        text = json.dumps({"version": VERSION, **asdict(self)}, indent=1)
+        write_whole(_path_beside(folder), text)
+
+
+@dataclass
+class Receipt(_Beside):
+    """Beside a submitted folder that came from a download."""
+
+    digest: str
+    participant: str = ""  # Moodle's number for the student, which differs in each assignment
+
+
+@dataclass
+class Record(_Beside):
+    """Beside an autograded folder. Until grading has finished, it has no digests."""
+
+    submitted_digest: str = ""
+    tests_digest: str = ""
+    repairs: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    diagnoses: dict[str, str] = field(default_factory=dict)  # by exercise
+    no_sandbox: str = ""  # why
+
+
+def without_introduction(diagnosis: str) -> str:
+    """A failed check's message, less the line that only names the answer."""
+    return diagnosis.split(" does not pass yet.\n", 1)[-1]
+
+
+def write_whole(path: Path, text: str, encoding: str = "utf-8") -> None:
+    """Stopped halfway, this leaves the old file."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.partial")
+    partial.write_text(text, encoding, errors="replace", newline="")
+    partial.replace(path)
+
+
+def _path_beside(folder: Path) -> Path:
+    return folder.with_name(f"{folder.name}.json")

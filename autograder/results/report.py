@@ -1,0 +1,129 @@
+"""The class report: one page that says what to teach again."""
+
+import os
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+from urllib.parse import quote
+
+import jinja2
+
+from autograder.course import Course
+from autograder.gradebook.records import Folders, without_introduction, write_whole
+from autograder.gradebook.scores import Standing, Status
+from autograder.notebooks import points_by_exercise
+from autograder.submission.master import load_master
+from gpulab.units import counted
+
+MOST_DIAGNOSES = 4
+LONGEST_EXAMPLE = 700
+UNANSWERED = "Not answered."
+TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).parent),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+)
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    example: str
+    students: list[str]
+
+
+@dataclass(frozen=True)
+class Exercise:
+    name: str
+    points: float
+    scores: list[float]  # those that are known
+    pending: int
+    diagnoses: list[Diagnosis]  # the commonest first
+    reread: str
+
+    @property
+    def mean(self) -> float:
+        return sum(self.scores) / len(self.scores) if self.scores else 0
+
+    @property
+    def full_marks(self) -> int:
+        return sum(score >= self.points for score in self.scores)
+
+    @property
+    def share_earned(self) -> float:
+        return self.mean / self.points if self.scores and self.points else 1
+
+
+def write_report(course: Course, lab: str, results: list[Standing], label: str = "") -> Path:
+    coursedir, path = course.directory(), course.root / "reports" / f"{lab}.html"
+    worth = points_by_exercise(load_master(coursedir, lab).notebook, by_hand=True)
+    exercises = [summarise(name, points, results) for name, points in worth.items()]
+    pages = {
+        each.student: Folders(coursedir, lab, each.student).feedback / f"{lab}.html"
+        for each in results
+    }
+    totals = [each.score for each in results if each.score is not None]
+    page = TEMPLATES.get_template("report.html").render(
+        lab=lab,
+        label=label,
+        out_of=sum(worth.values()),
+        median=median(totals) if totals else None,
+        counts={status: sum(each.status == status for each in results) for status in Status},
+        sandbox=sandbox_statement(results),
+        exercises=exercises,
+        most_diagnoses=MOST_DIAGNOSES,
+        students=sorted(results, key=lambda each: each.status != Status.NEEDS_A_PERSON),
+        links={
+            student: quote(Path(os.path.relpath(page, path.parent)).as_posix(), errors="replace")
+            for student, page in pages.items()
+            if page.exists()
+        },
+    )
+    write_whole(path, page)
+    return path
+
+
+def sandbox_statement(results: list[Standing]) -> str:
+    records = [each.record for each in results if each.record.submitted_digest]
+    if not (reasons := [record.no_sandbox for record in records if record.no_sandbox]):
+        return "Student code ran in a bubblewrap sandbox."
+    return (
+        f"NO SANDBOX for {counted(len(reasons), 'submission')}: {reasons[0]}. "
+        "That code could read the answers and change the gradebook."
+    )
+
+
+def summarise(name: str, points: float, results: list[Standing]) -> Exercise:
+    scores = {each.student: each.scores[name] for each in results if name in each.scores}
+    known = {student: score for student, score in scores.items() if score is not None}
+    messages = {
+        each.student: each.record.diagnoses[name]
+        for each in results
+        if name in each.record.diagnoses and known.get(each.student, points) < points
+    }
+    alike: dict[str, list[str]] = defaultdict(list)
+    for student, message in messages.items():
+        alike[kind_of(message)].append(student)
+    diagnoses = [
+        Diagnosis(_body(messages[students[0]])[:LONGEST_EXAMPLE], students)
+        for students in sorted(alike.values(), key=len, reverse=True)
+    ]
+    reread = re.search(r"^Reread (.*)\.$", "\n".join(messages.values()), re.MULTILINE)
+    pending = len(scores) - len(known)
+    return Exercise(
+        name, points, [*known.values()], pending, diagnoses, reread[1] if reread else ""
+    )
+
+
+def kind_of(message: str) -> str:
+    """The same for one mistake in any student's words: no numbers, inputs or quoted lines."""
+    sentences = [line for line in _body(message).splitlines() if not line.startswith((" ", "In "))]
+    first = re.sub(r"^\w+\(.*\)(?=\S* (is|should) )", "the result", "".join(sentences[:1]))
+    return re.sub(r"(?<!factor of )-?\b\d+([,.]\d+)*(e[+-]\d+)?( ?([KMG]i)?B\b)?", "#", first)
+
+
+def _body(message: str) -> str:
+    if "is not answered yet" in message:
+        return UNANSWERED
+    return re.sub(r"\nReread .*\Z", "", without_introduction(message))

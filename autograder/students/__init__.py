@@ -1,0 +1,1 @@
+"""Students' copies: releasing the labs, the handout, and scoring one's own work."""
