@@ -12,7 +12,7 @@ from gpulab.errors import GpuLabError
 from gpulab.hardware import tools
 from gpulab.host import abilities
 from gpulab.host.abilities import this_machine
-from gpulab.virtual.ptx import nvrtc
+from gpulab.virtual.ptx.compiler import nvrtc
 
 RECORDINGS = Path(__file__).parent / "recordings"
 RECORDING_VERSION = 1

@@ -2,7 +2,7 @@ import pytest
 
 import gpulab
 from gpulab.errors import GpuLabError
-from gpulab.virtual.ptx import nvrtc
+from gpulab.virtual.ptx.compiler import nvrtc
 
 
 @pytest.fixture(autouse=True)

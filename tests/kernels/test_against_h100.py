@@ -20,7 +20,7 @@ def test_same_values_same_counts_and_no_false_alarm(name, gpu):
 @pytest.mark.parametrize("name", ["transpose<1> ragged", "histogram", "last_block_sums", "loops"])
 def test_the_size_of_a_batch_changes_nothing(name, gpu, monkeypatch):
     _, together = comparison.run_virtually(name)
-    monkeypatch.setattr("gpulab.virtual.ptx.launch.BATCH_THREADS", 1)
+    monkeypatch.setattr("gpulab.virtual.ptx.execution.launch.BATCH_THREADS", 1)
     values, singly = comparison.run_virtually(name)
     assert comparison.wrong_values(name, values, comparison.recorded_values()) == []
     assert (singly.launches, singly.hazards) == (together.launches, [])

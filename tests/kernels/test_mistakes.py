@@ -112,7 +112,7 @@ def test_a_recursion_with_no_end_is_stopped(cp, launch):
 
 
 def test_a_race_between_batches_is_found(run, monkeypatch):
-    monkeypatch.setattr("gpulab.virtual.ptx.launch.BATCH_THREADS", 64)
+    monkeypatch.setattr("gpulab.virtual.ptx.execution.launch.BATCH_THREADS", 64)
     assert BLOCKS in run("if (i == 0) b[5] = 1; else if (i == 127) a[0] = b[5];").hazards[0].kind
 
 

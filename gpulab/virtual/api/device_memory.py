@@ -15,7 +15,7 @@ from gpulab.virtual.api.errors import Missing, OutOfMemoryError
 from gpulab.virtual.api.streams import queue_of
 from gpulab.virtual.gpu import VirtualGPU, current
 from gpulab.virtual.pinned_ranges import address_of
-from gpulab.virtual.ptx.memory import GLOBAL_WINDOWS
+from gpulab.virtual.ptx.memory.allocations import GLOBAL_WINDOWS
 from gpulab.virtual.regions import Buffer
 
 ROUNDING = 512

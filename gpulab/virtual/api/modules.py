@@ -25,7 +25,7 @@ from gpulab.virtual.api import (
 from gpulab.virtual.api.array import ROUTINES, ndarray
 from gpulab.virtual.api.creation import asnumpy
 from gpulab.virtual.api.errors import CUDADriverError, CUDARuntimeError, Missing, OutOfMemoryError
-from gpulab.virtual.ptx.nvrtc import CompileException
+from gpulab.virtual.ptx.compiler.nvrtc import CompileException
 
 PACKAGES = ("cupy", "cupyx", "cupy_backends", "cuda.core")
 SAME_AS_NUMPY = """dtype finfo iinfo bool_ int8 int16 int32 int64 uint8 uint16 uint32 uint64 intp

@@ -11,8 +11,8 @@ from gpulab.virtual.api.device import LIMITS
 from gpulab.virtual.api.device_memory import Memory, MemoryPointer, PooledMemory
 from gpulab.virtual.api.errors import CUDADriverError, Missing, refuse
 from gpulab.virtual.gpu import current
-from gpulab.virtual.ptx import program
-from gpulab.virtual.ptx.nvrtc import Resources
+from gpulab.virtual.ptx.compiler import program
+from gpulab.virtual.ptx.compiler.nvrtc import Resources
 from gpulab.virtual.regions import Buffer
 
 ARCHITECTURE = 90

@@ -17,14 +17,14 @@ from gpulab.virtual.api.device_memory import Memory, MemoryPointer
 from gpulab.virtual.api.errors import CUDADriverError, refuse
 from gpulab.virtual.api.streams import queue_of
 from gpulab.virtual.gpu import current
-from gpulab.virtual.ptx import memory as ptx_memory
-from gpulab.virtual.ptx.faults import Fault
-from gpulab.virtual.ptx.lanes import Geometry, Shape, without_trailing_ones
-from gpulab.virtual.ptx.launch import Launch, execute
-from gpulab.virtual.ptx.memory import Allocation
-from gpulab.virtual.ptx.program import Routine
-from gpulab.virtual.ptx.races import History
-from gpulab.virtual.ptx.signature import Argument
+from gpulab.virtual.ptx.compiler.program import Routine
+from gpulab.virtual.ptx.execution.lanes import Geometry, Shape, without_trailing_ones
+from gpulab.virtual.ptx.execution.launch import Launch, execute
+from gpulab.virtual.ptx.memory import allocations as ptx_memory
+from gpulab.virtual.ptx.memory.allocations import Allocation
+from gpulab.virtual.ptx.mistakes.faults import Fault
+from gpulab.virtual.ptx.mistakes.races import History
+from gpulab.virtual.ptx.mistakes.signature import Argument
 from gpulab.virtual.regions import Region, Scattered
 
 

@@ -9,15 +9,15 @@ import numpy as np
 from gpulab.errors import GpuLabError
 from gpulab.trace import Traffic
 from gpulab.units import MiB
-from gpulab.virtual.ptx import signature
-from gpulab.virtual.ptx.faults import Fault, Faults, StoppedError
-from gpulab.virtual.ptx.frames import Batch, Machine
-from gpulab.virtual.ptx.interpreter import Interpreter
-from gpulab.virtual.ptx.lanes import Geometry
-from gpulab.virtual.ptx.loops import polls
-from gpulab.virtual.ptx.memory import Allocation, Finder, Memory
-from gpulab.virtual.ptx.program import Routine
-from gpulab.virtual.ptx.races import History, RaceDetector
+from gpulab.virtual.ptx.compiler.program import Routine
+from gpulab.virtual.ptx.execution.frames import Batch, Machine
+from gpulab.virtual.ptx.execution.interpreter import Interpreter
+from gpulab.virtual.ptx.execution.lanes import Geometry
+from gpulab.virtual.ptx.memory.allocations import Allocation, Finder, Memory
+from gpulab.virtual.ptx.mistakes import signature
+from gpulab.virtual.ptx.mistakes.faults import Fault, Faults, StoppedError
+from gpulab.virtual.ptx.mistakes.loops import polls
+from gpulab.virtual.ptx.mistakes.races import History, RaceDetector
 
 MOST_THREADS = 2**30
 BATCH_THREADS = 2**15  # enough to hide Python's overhead, and few enough to stay in the cache

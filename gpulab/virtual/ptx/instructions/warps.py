@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from gpulab.virtual.ptx.datatypes import Values
-from gpulab.virtual.ptx.frames import Frame, Step
-from gpulab.virtual.ptx.lanes import WARP, Lanes
-from gpulab.virtual.ptx.operands import parts_of, reader, writer
-from gpulab.virtual.ptx.syntax import Instruction, UnsupportedPtxError
+from gpulab.virtual.ptx.compiler.syntax import Instruction, UnsupportedPtxError
+from gpulab.virtual.ptx.execution.frames import Frame, Step
+from gpulab.virtual.ptx.execution.lanes import WARP, Lanes
+from gpulab.virtual.ptx.instructions.datatypes import Values
+from gpulab.virtual.ptx.instructions.operands import parts_of, reader, writer
 
 LANE_BITS = np.uint32(1) << np.arange(WARP, dtype=np.uint32)
 REDUCTIONS: dict[str, Any] = {

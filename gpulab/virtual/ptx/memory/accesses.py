@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from gpulab.virtual.ptx.atomics import Atomic
-from gpulab.virtual.ptx.datatypes import BITS, DTYPES, Values
-from gpulab.virtual.ptx.frames import DYNAMIC, Frame, Step
-from gpulab.virtual.ptx.loops import polls
-from gpulab.virtual.ptx.memory import SHARED, Reach, Stray
-from gpulab.virtual.ptx.operands import Reader, Writer, parts_of, reader, writer
-from gpulab.virtual.ptx.program import Routine
-from gpulab.virtual.ptx.races import Sharing
-from gpulab.virtual.ptx.syntax import Address, Instruction
+from gpulab.virtual.ptx.compiler.program import Routine
+from gpulab.virtual.ptx.compiler.syntax import Address, Instruction
+from gpulab.virtual.ptx.execution.frames import DYNAMIC, Frame, Step
+from gpulab.virtual.ptx.instructions.atomics import Atomic
+from gpulab.virtual.ptx.instructions.datatypes import BITS, DTYPES, Values
+from gpulab.virtual.ptx.instructions.operands import Reader, Writer, parts_of, reader, writer
+from gpulab.virtual.ptx.memory.allocations import SHARED, Reach, Stray
+from gpulab.virtual.ptx.mistakes.loops import polls
+from gpulab.virtual.ptx.mistakes.races import Sharing
 
 WATCHED_SPACES = ("global", "shared")
 VERBS = {"load": "reads", "store": "writes", "atomic": "updates"}

@@ -5,12 +5,12 @@ from functools import lru_cache
 
 import numpy as np
 
-from gpulab.virtual.ptx.datatypes import Values, as_bits
-from gpulab.virtual.ptx.flow import Loop
-from gpulab.virtual.ptx.frames import Frame
-from gpulab.virtual.ptx.lanes import Lanes
-from gpulab.virtual.ptx.program import Routine
-from gpulab.virtual.ptx.syntax import Instruction, Symbol
+from gpulab.virtual.ptx.compiler.flow import Loop
+from gpulab.virtual.ptx.compiler.program import Routine
+from gpulab.virtual.ptx.compiler.syntax import Instruction, Symbol
+from gpulab.virtual.ptx.execution.frames import Frame
+from gpulab.virtual.ptx.execution.lanes import Lanes
+from gpulab.virtual.ptx.instructions.datatypes import Values, as_bits
 
 CLOCKS = {Symbol("%clock"), Symbol("%clock64"), Symbol("%globaltimer")}
 FROM_OTHER_THREADS = frozenset("shfl vote match redux activemask bar barrier".split())

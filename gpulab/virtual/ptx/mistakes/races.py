@@ -11,10 +11,10 @@ from enum import IntEnum
 import numpy as np
 
 from gpulab.trace import Touch
-from gpulab.virtual.ptx.datatypes import Values, as_bits
-from gpulab.virtual.ptx.faults import Faults
-from gpulab.virtual.ptx.lanes import WARP, Geometry, Lanes
-from gpulab.virtual.ptx.memory import Allocation, Reach
+from gpulab.virtual.ptx.execution.lanes import WARP, Geometry, Lanes
+from gpulab.virtual.ptx.instructions.datatypes import Values, as_bits
+from gpulab.virtual.ptx.memory.allocations import Allocation, Reach
+from gpulab.virtual.ptx.mistakes.faults import Faults
 
 # A stamp is one integer: the time, then two bits of Sharing, then the thread.
 THREAD = 2**30 - 1

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from gpulab.trace import Touch
-from gpulab.virtual.ptx.datatypes import Values
-from gpulab.virtual.ptx.flow import Run
-from gpulab.virtual.ptx.frames import Batch, Frame
-from gpulab.virtual.ptx.lanes import Lanes
-from gpulab.virtual.ptx.operands import reader, writer
-from gpulab.virtual.ptx.syntax import Instruction
+from gpulab.virtual.ptx.compiler.flow import Run
+from gpulab.virtual.ptx.compiler.syntax import Instruction
+from gpulab.virtual.ptx.execution.frames import Batch, Frame
+from gpulab.virtual.ptx.execution.lanes import Lanes
+from gpulab.virtual.ptx.instructions.datatypes import Values
+from gpulab.virtual.ptx.instructions.operands import reader, writer
 
 # From how many of a block's threads said yes, and how many there are.
 TALLIES: dict[str, Callable[[Values, Values], Values]] = {

@@ -4,7 +4,7 @@ from functools import reduce
 
 import numpy as np
 
-from gpulab.virtual.ptx.datatypes import Values, as_bits
+from gpulab.virtual.ptx.instructions.datatypes import Values, as_bits
 
 LOW_HALF = 0xFFFFFFFF
 

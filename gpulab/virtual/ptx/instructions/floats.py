@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gpulab.virtual.ptx.datatypes import Values
+from gpulab.virtual.ptx.instructions.datatypes import Values
 
 SMALLEST_NORMAL = np.finfo(np.float32).smallest_normal
 SPLITTER = 2.0**27 + 1

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from gpulab.units import counted
-from gpulab.virtual.ptx.datatypes import DTYPES, Values, is_float
-from gpulab.virtual.ptx.declarations import Declared, declaration
-from gpulab.virtual.ptx.faults import Faults, StoppedError
-from gpulab.virtual.ptx.memory import Memory
-from gpulab.virtual.ptx.program import Routine
-from gpulab.virtual.ptx.syntax import Variable
+from gpulab.virtual.ptx.compiler.program import Routine
+from gpulab.virtual.ptx.compiler.syntax import Variable
+from gpulab.virtual.ptx.instructions.datatypes import DTYPES, Values, is_float
+from gpulab.virtual.ptx.memory.allocations import Memory
+from gpulab.virtual.ptx.mistakes.declarations import Declared, declaration
+from gpulab.virtual.ptx.mistakes.faults import Faults, StoppedError
 
 KIND = "arguments that do not fit the signature"
 # Words and vectors often carry narrower types on purpose. Bytes carry anything, and are not here.

@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from gpulab.virtual.ptx.counting import Counter
-from gpulab.virtual.ptx.faults import Faults
-from gpulab.virtual.ptx.flow import Run
-from gpulab.virtual.ptx.lanes import WARP, Geometry, Lanes
-from gpulab.virtual.ptx.memory import SHARED, Allocation, Memory
-from gpulab.virtual.ptx.program import Program, Routine, plain_name
-from gpulab.virtual.ptx.races import RaceDetector
-from gpulab.virtual.ptx.registers import Registers
-from gpulab.virtual.ptx.syntax import UnsupportedPtxError
+from gpulab.virtual.ptx.compiler.flow import Run
+from gpulab.virtual.ptx.compiler.program import Program, Routine, plain_name
+from gpulab.virtual.ptx.compiler.syntax import UnsupportedPtxError
+from gpulab.virtual.ptx.counting.transactions import Counter
+from gpulab.virtual.ptx.execution.lanes import WARP, Geometry, Lanes
+from gpulab.virtual.ptx.execution.registers import Registers
+from gpulab.virtual.ptx.memory.allocations import SHARED, Allocation, Memory
+from gpulab.virtual.ptx.mistakes.faults import Faults
+from gpulab.virtual.ptx.mistakes.races import RaceDetector
 
 DYNAMIC = "dynamic shared memory"
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gpulab.virtual.ptx.datatypes import BITS
+from gpulab.virtual.ptx.instructions.datatypes import BITS
 
 Number = int | np.floating[Any]
 SPACES = ("global", "shared", "local", "const", "param")

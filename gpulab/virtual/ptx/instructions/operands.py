@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from gpulab.virtual.ptx import datatypes
-from gpulab.virtual.ptx.datatypes import DTYPES, HALVES, Values, as_dtype, constant
-from gpulab.virtual.ptx.frames import Frame
-from gpulab.virtual.ptx.lanes import WARP, Shape, coordinate
-from gpulab.virtual.ptx.syntax import Address, Register, Symbol, UnsupportedPtxError
+from gpulab.virtual.ptx.compiler.syntax import Address, Register, Symbol, UnsupportedPtxError
+from gpulab.virtual.ptx.execution.frames import Frame
+from gpulab.virtual.ptx.execution.lanes import WARP, Shape, coordinate
+from gpulab.virtual.ptx.instructions import datatypes
+from gpulab.virtual.ptx.instructions.datatypes import DTYPES, HALVES, Values, as_dtype, constant
 
 Reader = Callable[[Frame], Values]
 Writer = Callable[[Frame, Values], None]

@@ -7,9 +7,8 @@ from math import prod
 
 import numpy as np
 
-from gpulab.virtual.ptx.datatypes import BITS
-from gpulab.virtual.ptx.nvrtc import SOURCE_NAME
-from gpulab.virtual.ptx.syntax import (
+from gpulab.virtual.ptx.compiler.nvrtc import SOURCE_NAME
+from gpulab.virtual.ptx.compiler.syntax import (
     SPACES,
     Address,
     Function,
@@ -21,6 +20,7 @@ from gpulab.virtual.ptx.syntax import (
     Symbol,
     Variable,
 )
+from gpulab.virtual.ptx.instructions.datatypes import BITS
 
 IGNORED = re.compile(
     r"""^\s*\.(?:version|target|address_size|file)\b.* | //.* | /\*(?s:.*?)\*/

@@ -9,7 +9,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from math import inf
 
-from gpulab.virtual.ptx.syntax import Function, Instruction, Register, Symbol
+from gpulab.virtual.ptx.compiler.syntax import Function, Instruction, Register, Symbol
 
 JUMPS = ("bra", "brx", "ret", "exit")
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from gpulab.virtual.ptx import flow, nvrtc, parser
-from gpulab.virtual.ptx.datatypes import DTYPES, Values, constant
-from gpulab.virtual.ptx.merging import WIDEST, merged_widths
-from gpulab.virtual.ptx.syntax import Address, Function, Instruction, Symbol, Variable
+from gpulab.virtual.ptx.compiler import flow, nvrtc, parser
+from gpulab.virtual.ptx.compiler.syntax import Address, Function, Instruction, Symbol, Variable
+from gpulab.virtual.ptx.counting.merging import WIDEST, merged_widths
+from gpulab.virtual.ptx.instructions.datatypes import DTYPES, Values, constant
 
 # Code often looks at a value with a plain load, and then changes it with one of these atomics.
 CONDITIONAL_ATOMICS = ("cas", "exch", "min", "max", "and", "or")

@@ -5,13 +5,14 @@ from functools import reduce
 
 import numpy as np
 
-from gpulab.virtual.ptx import accesses, integers, operations, warps
-from gpulab.virtual.ptx.datatypes import BITS, DTYPES, PAIRS
-from gpulab.virtual.ptx.frames import Frame, Step
-from gpulab.virtual.ptx.memory import FIRST_PRIVATE_WINDOW, SHARED, WINDOW_BITS
-from gpulab.virtual.ptx.operands import parts_of, reader, writer
-from gpulab.virtual.ptx.program import Routine
-from gpulab.virtual.ptx.syntax import Instruction, Register
+from gpulab.virtual.ptx.compiler.program import Routine
+from gpulab.virtual.ptx.compiler.syntax import Instruction, Register
+from gpulab.virtual.ptx.execution.frames import Frame, Step
+from gpulab.virtual.ptx.instructions import integers, operations, warps
+from gpulab.virtual.ptx.instructions.datatypes import BITS, DTYPES, PAIRS
+from gpulab.virtual.ptx.instructions.operands import parts_of, reader, writer
+from gpulab.virtual.ptx.memory import accesses
+from gpulab.virtual.ptx.memory.allocations import FIRST_PRIVATE_WINDOW, SHARED, WINDOW_BITS
 
 CARRY = Register("carry", 1)
 ACCESSES = {

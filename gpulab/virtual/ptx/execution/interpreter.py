@@ -6,15 +6,15 @@ from functools import lru_cache
 import numpy as np
 
 from gpulab.errors import UnsupportedError
-from gpulab.virtual.ptx import instructions, library
-from gpulab.virtual.ptx.barriers import Barriers, Group
-from gpulab.virtual.ptx.flow import Loop, Run, is_barrier
-from gpulab.virtual.ptx.frames import Batch, Frame, Step
-from gpulab.virtual.ptx.lanes import WARP, Lanes
-from gpulab.virtual.ptx.loops import Watch
-from gpulab.virtual.ptx.operands import reader
-from gpulab.virtual.ptx.program import Routine
-from gpulab.virtual.ptx.syntax import Register, UnsupportedPtxError
+from gpulab.virtual.ptx.compiler.flow import Loop, Run, is_barrier
+from gpulab.virtual.ptx.compiler.program import Routine
+from gpulab.virtual.ptx.compiler.syntax import Register, UnsupportedPtxError
+from gpulab.virtual.ptx.execution.barriers import Barriers, Group
+from gpulab.virtual.ptx.execution.frames import Batch, Frame, Step
+from gpulab.virtual.ptx.execution.lanes import WARP, Lanes
+from gpulab.virtual.ptx.instructions import dispatch, library
+from gpulab.virtual.ptx.instructions.operands import reader
+from gpulab.virtual.ptx.mistakes.loops import Watch
 
 # The budget is in steps. One is a microsecond or two of this interpreter's time, for a few threads.
 STEPS_PER_RUN, STEPS_PER_ACCESS = 4, 50
@@ -178,10 +178,10 @@ def _decoded(run: Run, routine: Routine) -> list[tuple[Step, int, int]]:
     decoded = []
     for instruction in run.instructions:
         try:
-            step = instructions.decode(instruction, routine)
+            step = dispatch.decode(instruction, routine)
         except UnsupportedPtxError:
             step = _refusal(instruction.unsupported())
-        cost = STEPS_PER_ACCESS if instruction.opcode in instructions.ACCESSES else 1
+        cost = STEPS_PER_ACCESS if instruction.opcode in dispatch.ACCESSES else 1
         decoded.append((step, cost, instruction.line))
     return decoded
 

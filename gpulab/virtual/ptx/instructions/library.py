@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from gpulab.virtual.ptx.frames import Frame
-from gpulab.virtual.ptx.lanes import Lanes
+from gpulab.virtual.ptx.execution.frames import Frame
+from gpulab.virtual.ptx.execution.lanes import Lanes
 
 MOST_PRINTED = 10_000
 CONVERSION = re.compile(r"%([-+ #0]*(?:\*|\d*)(?:\.\d*)?)(hh|h|ll|l|z)?([diuoxXcfFeEgGsp%])")

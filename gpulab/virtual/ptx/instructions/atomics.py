@@ -6,9 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from gpulab.virtual.ptx.datatypes import DTYPES, HALVES, PAIRS, Values, from_half, to_half
-from gpulab.virtual.ptx.memory import Reach
-from gpulab.virtual.ptx.syntax import Instruction
+from gpulab.virtual.ptx.compiler.syntax import Instruction
+from gpulab.virtual.ptx.instructions.datatypes import (
+    DTYPES,
+    HALVES,
+    PAIRS,
+    Values,
+    from_half,
+    to_half,
+)
+from gpulab.virtual.ptx.memory.allocations import Reach
 
 Update = Callable[..., Any]  # from what was in memory, and the operands
 UPDATES: dict[str, Update] = {

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gpulab.virtual.ptx.datatypes import Values, as_bits
-from gpulab.virtual.ptx.lanes import Lanes
+from gpulab.virtual.ptx.execution.lanes import Lanes
+from gpulab.virtual.ptx.instructions.datatypes import Values, as_bits
 
 NEVER_WRITTEN = np.zeros(1, np.uint8)
 

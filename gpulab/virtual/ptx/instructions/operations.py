@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from gpulab.virtual.ptx import floats, integers
-from gpulab.virtual.ptx.datatypes import BITS, DTYPES, HALVES, PAIRS, Values, is_float
-from gpulab.virtual.ptx.syntax import Instruction
+from gpulab.virtual.ptx.compiler.syntax import Instruction
+from gpulab.virtual.ptx.instructions import floats, integers
+from gpulab.virtual.ptx.instructions.datatypes import BITS, DTYPES, HALVES, PAIRS, Values, is_float
 
 Compute = Callable[..., Any]
 Table = dict[str, tuple[Compute, list[str]]]  # by opcode: the function, and its inputs' types

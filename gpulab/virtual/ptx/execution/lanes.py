@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gpulab.virtual.ptx.datatypes import Values
+from gpulab.virtual.ptx.instructions.datatypes import Values
 
 WARP = 32
 Shape = tuple[int, int, int]

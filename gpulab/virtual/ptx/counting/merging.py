@@ -12,8 +12,8 @@ from collections.abc import Callable, Iterator
 from itertools import product
 from typing import Any
 
-from gpulab.virtual.ptx.flow import Run
-from gpulab.virtual.ptx.syntax import Address, Instruction, Register, Symbol
+from gpulab.virtual.ptx.compiler.flow import Run
+from gpulab.virtual.ptx.compiler.syntax import Address, Instruction, Register, Symbol
 
 WIDEST = 16
 FENCES = ("bar", "membar", "fence")

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpulab.virtual.ptx.datatypes import Values
-from gpulab.virtual.ptx.lanes import Lanes
+from gpulab.virtual.ptx.execution.lanes import Lanes
+from gpulab.virtual.ptx.instructions.datatypes import Values
 
 WINDOW_BITS = 40
 FIRST_WINDOW = 2**8  # addresses below it are real ones, as `array.data.ptr` gives

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from gpulab.virtual.ptx.datatypes import Values
-from gpulab.virtual.ptx.lanes import WARP, Lanes
+from gpulab.virtual.ptx.execution.lanes import WARP, Lanes
+from gpulab.virtual.ptx.instructions.datatypes import Values
 
 SECTOR_BYTES = 32
 BANKS, BANK_BYTES = 32, 4

@@ -1,0 +1,1 @@
+"""Counts sectors and wavefronts, as Nsight Compute does."""

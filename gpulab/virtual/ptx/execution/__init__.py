@@ -1,0 +1,1 @@
+"""Runs a grid of threads in lock-step. Start at `launch`."""

@@ -1,0 +1,1 @@
+"""The memory that a kernel sees, and its loads and stores."""
