@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gpulab import documents, session
+from gpulab import json_files, session
 from gpulab.errors import GpuLabError
 from gpulab.hardware import tools
 from gpulab.host import abilities
@@ -61,8 +61,8 @@ def run_or_recall(experiment: Callable[[], Any], needs: Iterable[str]) -> Result
 def _recall(path: Path, reason: str) -> Result:
     if not path.exists():
         raise GpuLabError(f"{reason} The course has no recording of it.")
-    recording = documents.read_json(path, "recording")
-    documents.require_version(recording, RECORDING_VERSION, f"The recording {path.name}")
+    recording = json_files.read_json(path, "recording")
+    json_files.require_version(recording, RECORDING_VERSION, f"The recording {path.name}")
     source = f"recorded on {recording['machine']}"
     print(f"{reason}\nWhat follows was {source}.")
     return Result(recording["value"], source)

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import numpy as np
 
-from gpulab import documents
+from gpulab import json_files
 from gpulab.errors import GpuLabError
 
 VERSION = 1
@@ -121,9 +121,9 @@ def load(name_or_path: str) -> Profile:
                 f"There is no profile {name_or_path!r}. Use {' or '.join(shipped_names())}, "
                 "or the path of a file that `gpulab calibrate -o FILE` wrote."
             )
-    data = documents.read_json(path, "profile")
+    data = json_files.read_json(path, "profile")
     source = f"The profile {path}"
-    documents.require_version(data, VERSION, source)
-    documents.validate(data, documents.schema_of(Profile), source)
-    profile: Profile = documents.build(Profile, data)
+    json_files.require_version(data, VERSION, source)
+    json_files.validate(data, json_files.schema_of(Profile), source)
+    profile: Profile = json_files.build(Profile, data)
     return profile

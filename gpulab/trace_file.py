@@ -9,7 +9,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from gpulab import documents
+from gpulab import json_files
 from gpulab.errors import GpuLabError
 from gpulab.trace import Hazard, KernelLaunch, Span, Trace, Traffic, lane
 
@@ -22,14 +22,14 @@ HEADER_SCHEMA = {
     "measured": {"type": "boolean"},
     "duration_ns": {"type": "integer", "minimum": 0},
     "lost": {"type": "string"},
-    "hazards": documents.schema_of(list[Hazard]),
-    "launches": documents.schema_of(list[KernelLaunch]),
+    "hazards": json_files.schema_of(list[Hazard]),
+    "launches": json_files.schema_of(list[KernelLaunch]),
 }
 EVENT_SCHEMA = {
     "type": "object",
     "required": ["ph"],
     "if": {"properties": {"ph": {"const": "X"}}},
-    "then": {"required": ["args"], "properties": {"args": documents.schema_of(Span)}},
+    "then": {"required": ["args"], "properties": {"args": json_files.schema_of(Span)}},
 }
 SCHEMA = {
     "type": "object",
@@ -70,33 +70,33 @@ def save_trace(trace: Trace, path: str | Path) -> None:
 
 def load_trace(path: str | Path) -> Trace:
     """Read a trace that `save_trace` or `gpulab run --trace` wrote."""
-    data = documents.read_json(Path(path), "trace")
+    data = json_files.read_json(Path(path), "trace")
     source = f"The trace {path}"
     if not isinstance(data, dict) or "otherData" not in data:
         raise GpuLabError(f"{source} has no field otherData, so gpulab did not write it.")
     header = data["otherData"]
-    documents.require_version(header, VERSION, source)
+    json_files.require_version(header, VERSION, source)
     if header["version"] == 1:
         header["launches"] = []
-    documents.validate(data, SCHEMA, source)
+    json_files.validate(data, SCHEMA, source)
 
     spans = []
     for index, event in enumerate(data["traceEvents"]):
         if event["ph"] == "X":
-            spans.append(documents.build(Span, event["args"]))
+            spans.append(json_files.build(Span, event["args"]))
             if not 0 <= spans[-1].start_ns <= spans[-1].end_ns <= header["duration_ns"]:
                 raise GpuLabError(
                     f"{source} is damaged: traceEvents[{index}].args must have "
                     "0 <= start_ns <= end_ns <= otherData.duration_ns."
                 )
-    hazards = [documents.build(Hazard, hazard) for hazard in header["hazards"]]
+    hazards = [json_files.build(Hazard, hazard) for hazard in header["hazards"]]
     launches = [_launch(launch) for launch in header["launches"]]
     device, measured, duration_ns = header["device"], header["measured"], header["duration_ns"]
     return Trace(device, measured, duration_ns, spans, hazards, header["lost"], launches)
 
 
 def _launch(data: dict[str, Any]) -> KernelLaunch:
-    traffic = [documents.build(Traffic, each) for each in data["traffic"]]
+    traffic = [json_files.build(Traffic, each) for each in data["traffic"]]
     return KernelLaunch(data["name"], data["grid"], data["block"], traffic)
 
 

@@ -8,7 +8,7 @@ from gpulab.units import MiB
 
 
 def test_calibration_recovers_a_known_profile(gpu, cp, h100, monkeypatch, tmp_path):
-    from gpulab.hardware import calibration
+    from gpulab import calibration
     from gpulab.virtual.user_time import virtual_time
 
     held = {}

@@ -9,8 +9,8 @@ from typing import Any, Self
 from nbgrader.coursedir import CourseDirectory
 
 from autograder.intake.archives import digest, files_in
-from gpulab.documents import read_json, require_version
 from gpulab.errors import GpuLabError
+from gpulab.json_files import read_json, require_version
 
 VERSION = 1
 

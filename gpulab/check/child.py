@@ -17,14 +17,14 @@ from typing import Any
 import numpy as np
 
 from gpulab import session
-from gpulab.check import carrying
+from gpulab.callsites import failing_site
+from gpulab.check import pickling
 from gpulab.check.inputs import Placer
 from gpulab.check.jobs import DeviceValues, Failure, Job, Limits, Opaque, Outcome
 from gpulab.check.launcher import GRACE_SECONDS, overwrite, too_slow
 from gpulab.errors import CannotGradeError, GpuLabError, UnsupportedError
-from gpulab.sites import failing_site
+from gpulab.virtual import early_reads, user_time
 from gpulab.virtual import gpu as virtual
-from gpulab.virtual import leftovers, user_time
 
 MOST_PRINTED = 2000
 PLAIN_DATA = (type(None), bool, int, float, complex, str, bytes, np.generic)
@@ -53,7 +53,7 @@ def run(job: Job) -> Iterator[Outcome]:
     linecache.cache.update(job.sources)
     try:
         _start_device(job)
-        answer, calls = carrying.unpack(job.packed)
+        answer, calls = pickling.unpack(job.packed)
         if "cuda.core" in sys.modules:  # the notebook will have done this in an earlier cell
             sys.modules["cuda.core"].Device().set_current()
     except BaseException as error:
@@ -103,7 +103,7 @@ def _call(answer: Callable[..., Any], arguments: Any, job: Job, outcome: Outcome
             gpu.device_reserved.restart()
         value = answer(*placed)
         if gpu:
-            leftovers.inspect_result(value)
+            early_reads.inspect_result(value)
             outcome.peak_pinned_bytes = gpu.pinned_held.peak - placer.pinned_bytes
             outcome.peak_device_bytes = gpu.device_reserved.peak - placer.device_bytes
             gpu.cargo = None

@@ -50,7 +50,7 @@ class Nursery:
         path = os.pathsep.join([str(Path(__file__).parents[2]), *others])
         arguments = ["fork" if forks else "once", str(self.folder)]
         self.process = psutil.Popen(
-            [sys.executable, "-P", "-m", "gpulab.check.nursery", *arguments],
+            [sys.executable, "-P", "-m", "gpulab.check.forkserver", *arguments],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,

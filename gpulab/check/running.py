@@ -9,7 +9,7 @@ from typing import Any
 
 from gpulab import profile as profiles
 from gpulab import session
-from gpulab.check import carrying, verdicts
+from gpulab.check import pickling, verdicts
 from gpulab.check.comparing import Expectation, show
 from gpulab.check.jobs import Job, Limits, Outcome
 from gpulab.check.launcher import cell_sources, run_job
@@ -151,7 +151,7 @@ def _name_of(answer: Answer) -> str:
 def _job(answer: Answer, calls: list[Any], name: str, profile: str, warm_up: bool = False) -> Job:
     session.backend()  # fails clearly if the set-up cell has not run
     try:
-        packed = carrying.pack((answer, calls))
+        packed = pickling.pack((answer, calls))
     except UnsupportedError as error:
         raise verdicts.failed(name, str(error), "") from None
     except (pickle.PicklingError, TypeError, RecursionError) as error:

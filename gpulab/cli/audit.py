@@ -9,7 +9,7 @@ from gpulab.cli.outputs import writable
 from gpulab.cli.tables import columns, printable
 from gpulab.errors import GpuLabError
 from gpulab.host.audit import Audit, run_audit
-from gpulab.host.audit.finding import Finding
+from gpulab.host.audit.base import Finding
 
 AUDIT_VERSION = 1
 WIDTH = 96

@@ -10,7 +10,7 @@ from gpulab.cli.outputs import writable
 def calibrate(output: Path) -> int:
     output = writable(output)
     print(session.start("gpu", source="Calibrating"), file=sys.stderr)
-    from gpulab.hardware import calibration  # imports CuPy, which is now known to work
+    from gpulab import calibration
 
     profile = calibration.calibrate(
         session.backend().device, lambda step: print(f"Measuring {step}...", file=sys.stderr)

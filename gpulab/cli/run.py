@@ -12,10 +12,10 @@ from typing import Any
 
 from gpulab import session
 from gpulab.accounting import breakdown
+from gpulab.callsites import failing_site, is_user_file
 from gpulab.cli.outputs import writable
 from gpulab.cli.summary import summary
 from gpulab.errors import GpuLabError, UnsupportedError
-from gpulab.sites import failing_site, is_user_file
 from gpulab.trace import KernelLaunch, Trace
 from gpulab.trace_file import save_trace
 
@@ -70,13 +70,13 @@ def _record(script: Path, source: bytes, arguments: list[str]) -> tuple[Trace, i
 
     virtual = not session.backend().device.measured
     if virtual:
-        from gpulab.virtual import leftovers, user_time
+        from gpulab.virtual import early_reads, user_time
 
         user_time.give_to_user_code()
     with session.record(calls=True) as trace:
         status = _execute(source, vars(main))
         if virtual:
-            leftovers.inspect_variables(vars(main))
+            early_reads.inspect_variables(vars(main))
     return trace, status
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from gpulab import documents
+from gpulab import json_files
 from gpulab.errors import GpuLabError
 from gpulab.units import MiB
 
@@ -81,9 +81,9 @@ def open_host(where: str | Path | None) -> HostFiles:
                 f"`gpulab audit --save`, or an example: {', '.join(examples)}."
             )
         path = examples[str(where)]
-    document = documents.read_json(path, "saved host")
-    documents.require_version(document, HOST_VERSION, f"The saved host {where}")
-    documents.validate(document, SCHEMA, f"The saved host {where}")
+    document = json_files.read_json(path, "saved host")
+    json_files.require_version(document, HOST_VERSION, f"The saved host {where}")
+    json_files.validate(document, SCHEMA, f"The saved host {where}")
     return HostFiles(document["source"], seen=document["files"])
 
 

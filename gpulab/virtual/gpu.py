@@ -9,9 +9,9 @@ from typing import Any
 
 import simpy
 
+from gpulab.callsites import calling_site
 from gpulab.errors import UnsupportedError
 from gpulab.profile import Profile
-from gpulab.sites import calling_site
 from gpulab.trace import COPY_KINDS, Hazard, Kind, Span
 from gpulab.virtual import hazard_reports
 from gpulab.virtual.guards import Guards, checksum

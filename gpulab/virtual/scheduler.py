@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 
 import simpy
 
+from gpulab.callsites import calling_site
 from gpulab.errors import GpuLabError
-from gpulab.sites import calling_site
 from gpulab.trace import DEFAULT_STREAM, Site
 
 MOST_OPERATIONS = 500_000

@@ -8,7 +8,7 @@ import time
 from types import ModuleType
 from typing import Any
 
-from gpulab.sites import is_user_file
+from gpulab.callsites import is_user_file
 from gpulab.virtual.api.streams import poll_cost
 from gpulab.virtual.gpu import current
 

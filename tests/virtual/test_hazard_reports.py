@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gpulab
-from gpulab.virtual import leftovers
+from gpulab.virtual import early_reads
 from gpulab.virtual.gpu import HazardWarning
 from tools.labs import run_cell
 
@@ -22,7 +22,7 @@ def hazards(source):
     run_cell(PRELUDE, namespace)
     with gpulab.record() as trace:
         run_cell(source, namespace)
-        leftovers.inspect_variables(namespace)
+        early_reads.inspect_variables(namespace)
     return trace.hazards
 
 

@@ -9,7 +9,7 @@ from nbformat import NotebookNode
 
 import gpulab
 from autograder.known_answers import submission
-from gpulab.check import CheckFailedError, carrying, running
+from gpulab.check import CheckFailedError, pickling, running
 from gpulab.check.inputs import Placer
 from gpulab.check.jobs import Job
 from tools.bench.results import Result
@@ -54,7 +54,7 @@ def _real_ms(job: Job, key: str | None) -> float:
     """The whole run's time, or the time that it reports under `key`."""
     import cupy as cp
 
-    answer, (arguments,) = carrying.unpack(job.packed)
+    answer, (arguments,) = pickling.unpack(job.packed)
     placed, times = Placer().place(arguments), []
     for _ in range(4 if key else 12):
         cp.cuda.Device().synchronize()

@@ -7,7 +7,7 @@ from typing import get_args
 
 from gpulab.errors import GpuLabError
 from gpulab.host.audit import cpu, limits, memory, network, upkeep
-from gpulab.host.audit.finding import Finding, UnavailableError, Workload
+from gpulab.host.audit.base import Finding, UnavailableError, Workload
 from gpulab.host.files import HostFiles, open_host
 
 WORKLOADS = get_args(Workload)

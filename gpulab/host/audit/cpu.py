@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 
-from gpulab.host.audit.finding import (
+from gpulab.host.audit.base import (
     Finding,
     Status,
     UnavailableError,

@@ -2,7 +2,7 @@
 
 import re
 
-from gpulab.host.audit.finding import (
+from gpulab.host.audit.base import (
     Finding,
     Status,
     UnavailableError,

@@ -1,6 +1,6 @@
 """Socket buffers and the queue of new connections. RDMA uses none of these."""
 
-from gpulab.host.audit.finding import (
+from gpulab.host.audit.base import (
     Finding,
     Status,
     Workload,

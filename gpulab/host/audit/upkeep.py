@@ -1,7 +1,7 @@
 """What is loaded, and whether the settings on disk are the ones in force."""
 
 from gpulab.errors import ConfigError
-from gpulab.host.audit.finding import Finding, UnavailableError, Workload, sysctl_path, text_at
+from gpulab.host.audit.base import Finding, UnavailableError, Workload, sysctl_path, text_at
 from gpulab.host.config import sysctl
 from gpulab.host.files import HostFiles
 

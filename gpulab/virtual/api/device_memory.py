@@ -9,8 +9,8 @@ from itertools import count
 import numpy as np
 from numpy.typing import NDArray
 
+from gpulab.callsites import calling_site
 from gpulab.profile import curve_ns
-from gpulab.sites import calling_site
 from gpulab.virtual.api.errors import Missing, OutOfMemoryError
 from gpulab.virtual.api.streams import queue_of
 from gpulab.virtual.gpu import VirtualGPU, current

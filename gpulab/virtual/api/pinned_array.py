@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from gpulab.sites import is_user_file
+from gpulab.callsites import is_user_file
 from gpulab.virtual.api.pinned_memory import PinnedMemoryPointer, alloc_pinned_memory
 from gpulab.virtual.gpu import current
 from gpulab.virtual.regions import Scattered, as_view_key

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from gpulab.callsites import calling_site
 from gpulab.profile import curve_ns
-from gpulab.sites import calling_site
 from gpulab.virtual.api.errors import CUDARuntimeError
 from gpulab.virtual.gpu import VirtualGPU, current
 from gpulab.virtual.pinned_ranges import PinnedRange, address_of

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from gpulab.callsites import calling_site
 from gpulab.errors import GpuLabError
-from gpulab.sites import calling_site
 from gpulab.trace import Hazard, KernelLaunch, Touch
 from gpulab.virtual import costs
 from gpulab.virtual.api import device_memory

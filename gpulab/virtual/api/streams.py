@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
-from gpulab.sites import calling_site
+from gpulab.callsites import calling_site
 from gpulab.trace import DEFAULT_STREAM
 from gpulab.virtual.api.errors import CUDARuntimeError, Missing
 from gpulab.virtual.gpu import current
