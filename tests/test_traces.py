@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from matplotlib.colors import to_rgb
 
 from gpulab import breakdown, plots
-from gpulab.accounting import PRECEDENCE
 from gpulab.hardware import cupti
 from gpulab.plots.picture import COLOURS
 from gpulab.trace import Hazard, Span, Touch, Trace
+from gpulab.trace.accounting import PRECEDENCE
 
 MS = 1_000_000
 

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from gpulab.accounting import breakdown
 from gpulab.check.comparing import Expectation
 from gpulab.check.jobs import Outcome
 from gpulab.check.verdicts import by_line, wasteful_lines, what_serialises
 from gpulab.trace import GPU_KINDS, Access, Kind, Trace, Traffic, total_traffic
+from gpulab.trace.accounting import breakdown
 from gpulab.units import counted, format_bytes
 from gpulab.virtual.guards import checksum
 

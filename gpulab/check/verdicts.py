@@ -4,10 +4,10 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterable
 
-from gpulab.accounting import UNEXPLAINED, breakdown
 from gpulab.check.jobs import Failure
 from gpulab.errors import GpuLabError
 from gpulab.trace import DEFAULT_STREAM, GPU_KINDS, Site, Span, Trace, Traffic
+from gpulab.trace.accounting import UNEXPLAINED, breakdown
 from gpulab.units import KiB, format_bytes
 
 MOST_LINES = 4

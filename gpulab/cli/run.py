@@ -11,13 +11,13 @@ from types import ModuleType
 from typing import Any
 
 from gpulab import session
-from gpulab.accounting import breakdown
 from gpulab.callsites import failing_site, is_user_file
 from gpulab.cli.outputs import writable
 from gpulab.cli.summary import summary
 from gpulab.errors import GpuLabError, UnsupportedError
 from gpulab.trace import KernelLaunch, Trace
-from gpulab.trace_file import save_trace
+from gpulab.trace.accounting import breakdown
+from gpulab.trace.perfetto import save_trace
 
 REPORT_VERSION = 1
 HAZARD_STATUS = 3

@@ -4,8 +4,8 @@ kernels' memory traffic and the hazards."""
 from collections import defaultdict
 from typing import get_args
 
-from gpulab.accounting import breakdown
 from gpulab.trace import COPY_KINDS, GPU_KINDS, Access, KernelLaunch, Kind, Trace, total_traffic
+from gpulab.trace.accounting import breakdown
 from gpulab.units import counted, format_bytes
 
 COLUMNS = 64

@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from numpy.typing import ArrayLike, NDArray
 
-from gpulab.accounting import breakdown
 from gpulab.plots.picture import (
     COLOURS,
     FAINT,
@@ -22,6 +21,7 @@ from gpulab.plots.picture import (
     new_axes,
 )
 from gpulab.trace import Trace
+from gpulab.trace.accounting import breakdown
 from gpulab.units import format_bytes
 
 WORD_COLOURS = {

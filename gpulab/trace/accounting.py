@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from gpulab.trace import GPU_KINDS, NS_PER_MS, Kind, Span, Trace
+from gpulab.trace.model import GPU_KINDS, NS_PER_MS, Kind, Span, Trace
 
 # When several things happen at once, the first of these gets the time. So a copy is charged only
 # while no kernel runs, and the host only while the GPU is idle.

@@ -11,7 +11,7 @@ from typing import Any
 
 from gpulab import json_files
 from gpulab.errors import GpuLabError
-from gpulab.trace import Hazard, KernelLaunch, Span, Trace, Traffic, lane
+from gpulab.trace.model import Hazard, KernelLaunch, Span, Trace, Traffic, lane
 
 VERSION = 2  # which added `launches`
 HOST_TRACKS = {"range": "NVTX ranges", "host": "host stages"}
