@@ -11,7 +11,7 @@ import gpulab
 from gpulab import check, plots, profile, service, session, workloads
 from gpulab.hardware import cupti, discovery
 from gpulab.hardware.backend import RealBackend
-from tests.carried_answers import HELPER_FILE, PRELUDE, WAYS
+from tests.gpulab.check.pickled_answers import HELPER_FILE, PRELUDE, WAYS
 from tests.parity.outcomes import comparable, outcome
 from tests.parity.snippets import GREEN_CONTEXTS
 from tests.parity.test_parity import RECORDED

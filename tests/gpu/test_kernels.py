@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from tests.kernels import comparison, record
-from tests.kernels.cases import CASES
+from tests.gpulab.virtual.ptx import comparison, record
+from tests.gpulab.virtual.ptx.cases import CASES
 
 
 @pytest.mark.parametrize("name", CASES)

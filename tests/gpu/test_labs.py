@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from tests.sample_class import hand_in_class, make_course, nbgrader, scores
+from tests.autograder.sample_class import hand_in_class, make_course, nbgrader, scores
 from tools.labs import HIDDEN_TESTS, LABS, master, points
 from tools.lessons import execute
 

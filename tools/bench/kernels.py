@@ -20,7 +20,7 @@ import time, numpy as np, gpulab
 from gpulab import session
 session.start("virtual")
 import cupy as cp
-from tests.kernels.cases import module
+from tests.gpulab.virtual.ptx.cases import module
 n, kernel = 1024, module("shared").get_function("transpose<1>")
 a, b = cp.arange(n * n, dtype=cp.float32).reshape(n, n), cp.empty((n, n), cp.float32)
 start = time.perf_counter()
@@ -52,7 +52,7 @@ assert (b == a.T).all()
 AGREEMENT = """
 from gpulab import session
 session.start("virtual")
-from tests.kernels import comparison
+from tests.gpulab.virtual.ptx import comparison
 comparison.print_table()
 """
 

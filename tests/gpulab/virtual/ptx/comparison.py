@@ -6,8 +6,8 @@ from functools import cache
 import numpy as np
 
 from gpulab import record
-from tests.kernels.cases import CASES
-from tests.kernels.record import COUNTS_FILE, METRICS, VALUES_FILE
+from tests.gpulab.virtual.ptx.cases import CASES
+from tests.gpulab.virtual.ptx.record import COUNTS_FILE, METRICS, VALUES_FILE
 
 # Where Nsight Compute counts otherwise: the counters that differ, and why.
 STORES = {"global_store_requests", "global_store_sectors"}

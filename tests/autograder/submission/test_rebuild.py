@@ -19,7 +19,7 @@ from autograder.submission.rebuild import SKIP_TAG, rebuild
 from autograder.submission.search import find_notebook, read_cells
 from autograder.synthetic.accidents import saved
 from gpulab.errors import GpuLabError
-from tests.grading.tiny_lab import EXERCISES, LAB, cell, hand_in, real_master, worked
+from tests.autograder.tiny_lab import EXERCISES, LAB, cell, hand_in, real_master, worked
 from tools.labs import COURSE, LABS
 
 NAME = f"{LAB}.ipynb"

@@ -8,7 +8,7 @@ from autograder.course import Course, grade_id, read_notebook
 from autograder.known_answers import submission
 from autograder.notebooks import points_by_exercise
 from autograder.students.release import holds_work, released_fingerprint, student_version
-from tests.sample_class import model_answers
+from tests.autograder.sample_class import model_answers
 from tools.labs import COURSE, HIDDEN_TESTS, KNOWN, LABS, master, points
 
 LAB = "02-bandwidth"

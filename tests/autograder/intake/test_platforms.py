@@ -8,12 +8,11 @@ import zipfile
 import pytest
 
 from autograder.__main__ import main
-from autograder.intake import collect
 from autograder.intake.archives import Allowance
 from autograder.intake.collect import Sources, take_in
 from autograder.intake.sheets import read_sheet
 from gpulab.errors import GpuLabError
-from tests.grading.tiny_lab import LAB, configure
+from tests.autograder.tiny_lab import LAB, configure
 
 CANVAS = [
     ["Student", "ID", "SIS User ID", "SIS Login ID", "Section", "Lab 9 (70)", "Lab 99 (71)"],

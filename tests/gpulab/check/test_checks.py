@@ -14,7 +14,7 @@ from gpulab.check.inputs import SEED_VARIABLE
 from gpulab.check.jobs import DeviceValues, Limits
 from gpulab.errors import CannotGradeError
 from gpulab.units import MiB
-from tests.carried_answers import HELPER_FILE, PRELUDE, WAYS
+from tests.gpulab.check.pickled_answers import HELPER_FILE, PRELUDE, WAYS
 from tools.labs import run_cell
 
 pytestmark = pytest.mark.usefixtures("gpu")

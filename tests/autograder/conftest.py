@@ -5,7 +5,7 @@ import pytest
 
 from autograder.course import Course
 from autograder.synthetic.demo import new_course
-from tests.grading.tiny_lab import LAB, solved
+from tests.autograder.tiny_lab import LAB, solved
 
 
 @pytest.fixture(scope="session")

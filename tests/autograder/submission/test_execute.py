@@ -7,7 +7,7 @@ from autograder.gradebook.scores import Status
 from autograder.notebooks import read_notebook
 from autograder.submission.running import session
 from autograder.synthetic.accidents import ACCIDENTS, saved
-from tests.grading.tiny_lab import (
+from tests.autograder.tiny_lab import (
     FULL,
     LAB,
     add_code,

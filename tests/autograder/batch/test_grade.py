@@ -9,7 +9,6 @@ import sys
 import time
 import zipfile
 from contextlib import closing
-from pathlib import Path
 
 import nbformat
 import psutil
@@ -29,7 +28,8 @@ from autograder.submission.matching import Recognised
 from autograder.submission.search import read_cells
 from autograder.synthetic.accidents import saved
 from autograder.synthetic.demo import model_answers, new_course
-from tests.grading.tiny_lab import (
+from tests.autograder.sample_class import nbgrader
+from tests.autograder.tiny_lab import (
     LAB,
     cell,
     configure,
@@ -40,12 +40,12 @@ from tests.grading.tiny_lab import (
     real_master,
     worked,
 )
-from tests.sample_class import nbgrader
+from tests.formats import FORMATS
 from tools.labs import master
 
 WRONG = "def double(x):\n    return x"
 # Labs as first released, and a gradebook of that time: s1 has 11 of 15 in lab 02, and 1 by hand.
-FIRST_RELEASE = Path(__file__).with_name("first-release.zip")
+FIRST_RELEASE = FORMATS / "first-release.zip"
 
 
 def exported(course):

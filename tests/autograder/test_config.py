@@ -3,7 +3,13 @@
 import pytest
 
 from autograder.course import read_notebook
-from tests.sample_class import exported_totals, hand_in_class, make_course, nbgrader, scores
+from tests.autograder.sample_class import (
+    exported_totals,
+    hand_in_class,
+    make_course,
+    nbgrader,
+    scores,
+)
 from tools.labs import LABS, points
 
 IN_FULL = "02-bandwidth"

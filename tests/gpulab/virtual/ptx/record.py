@@ -1,4 +1,4 @@
-"""On a real GPU, `python -m tests.kernels.record` saves each case's values and Nsight's counts."""
+"""On a real GPU, `python -m tests.gpulab.virtual.ptx.record` saves each case's values and Nsight's counts."""
 
 import csv
 import json
@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from gpulab import session
-from tests.kernels.cases import CASES
+from tests.gpulab.virtual.ptx.cases import CASES
 
 HERE = Path(__file__).parent
 COUNTS_FILE, VALUES_FILE = HERE / "recorded_counts.json", HERE / "recorded_values.npz"
@@ -21,7 +21,9 @@ METRICS = {
     "shared_load_wavefronts": "l1tex__data_pipe_lsu_wavefronts_mem_shared_op_ld.sum",
     "shared_store_wavefronts": "l1tex__data_pipe_lsu_wavefronts_mem_shared_op_st.sum",
 }
-RUN_ALL = "from tests.kernels.cases import CASES; [case.run() for case in CASES.values()]"
+RUN_ALL = (
+    "from tests.gpulab.virtual.ptx.cases import CASES; [case.run() for case in CASES.values()]"
+)
 
 
 def values():

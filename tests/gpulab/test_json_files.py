@@ -2,14 +2,13 @@
 
 import json
 from functools import reduce
-from pathlib import Path
 
 import pytest
 
 from gpulab import host, load_trace, profile, save_trace
 from gpulab.errors import GpuLabError
+from tests.formats import FORMATS
 
-FORMATS = Path(__file__).parent / "formats"
 READERS = {"profile": lambda path: profile.load(str(path)), "trace": load_trace}
 GONE = object()
 

@@ -9,7 +9,7 @@ from nbformat.v4 import new_markdown_cell
 from autograder.__main__ import main
 from autograder.submission.execute import SEED_FILE, lab_seed
 from autograder.submission.running.sandbox import Sandbox, problem_with
-from tests.grading.tiny_lab import FULL, LAB, configure, graded, hand_in, shown, worked
+from tests.autograder.tiny_lab import FULL, LAB, configure, graded, hand_in, shown, worked
 from tools.labs import COURSE
 
 PROBE = """

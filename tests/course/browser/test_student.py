@@ -8,7 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from autograder.course import Course
 from autograder.students.release import student_version
-from tests.browser.jupyterlab import PATIENCE_SECONDS, Notebook, make_course
+from tests.course.browser.jupyterlab import PATIENCE_SECONDS, Notebook, make_course
 from tools.labs import COURSE
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.kernels import comparison
-from tests.kernels.cases import CASES
+from tests.gpulab.virtual.ptx import comparison
+from tests.gpulab.virtual.ptx.cases import CASES
 
 
 @pytest.mark.parametrize("name", CASES)
