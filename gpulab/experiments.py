@@ -4,6 +4,7 @@ that could. Either way the result says where it came from."""
 import json
 import os
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -34,6 +35,12 @@ NEEDS: dict[str, Callable[[], bool]] = {
 }
 
 
+@dataclass
+class Recording:
+    machine: str
+    value: Any
+
+
 class Result(NamedTuple):
     value: Any
     source: str
@@ -52,17 +59,16 @@ def run_or_recall(experiment: Callable[[], Any], needs: Iterable[str]) -> Result
     if GPU in needs:
         machine = f"{session.backend().device.name}; host: {machine}"
     # Through JSON and back, so that a fresh result has the same types as a recalled one.
-    text = json.dumps({"version": RECORDING_VERSION, "machine": machine, "value": experiment()})
+    text = json_files.to_text(Recording(machine, experiment()), RECORDING_VERSION)
     if os.environ.get(RECORD_VARIABLE):
-        path.write_text(text + "\n", "utf-8")
+        path.write_text(text, "utf-8")
     return Result(json.loads(text)["value"], f"measured on {machine}")
 
 
 def _recall(path: Path, reason: str) -> Result:
     if not path.exists():
         raise GpuLabError(f"{reason} The course has no recording of it.")
-    recording = json_files.read_json(path, "recording")
-    json_files.require_version(recording, RECORDING_VERSION, f"The recording {path.name}")
-    source = f"recorded on {recording['machine']}"
+    recording = json_files.load(path, "recording", Recording, RECORDING_VERSION)
+    source = f"recorded on {recording.machine}"
     print(f"{reason}\nWhat follows was {source}.")
-    return Result(recording["value"], source)
+    return Result(recording.value, source)

@@ -1,27 +1,34 @@
-"""Reads our versioned JSON files, with errors that name the field."""
+"""Reads and writes our versioned JSON files. An error names the file and the field."""
 
-import dataclasses
-import functools
 import json
-import types
+import re
+from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
+from typing import Any, TypeVar
 
-import fastjsonschema
+import msgspec
 
 from gpulab.errors import GpuLabError
 from gpulab.units import MiB, format_bytes
 
 LARGEST_FILE = 512 * MiB
-JSON_TYPES = {bool: "boolean", int: "integer", float: "number", str: "string", type(None): "null"}
+SHORT_LIST_OF_NUMBERS = re.compile(r"\[\n(\s+[\d.e+-]+,?\n){1,8}\s*\]")
+
+Contents = TypeVar("Contents")
+
+
+def load(path: Path, what: str, kind: type[Contents], newest: int) -> Contents:
+    """Read a file that has a `version`, and otherwise the fields of `kind`."""
+    data, source = read_json(path, what), f"The {what} {path}"
+    require_version(data, newest, source)
+    return convert(data, kind, source)
 
 
 def read_json(path: Path, what: str) -> Any:
     try:
         if path.stat().st_size > LARGEST_FILE:
             raise GpuLabError(f"The {what} {path} is over {format_bytes(LARGEST_FILE)}.")
-        # NaN and Infinity become strings, which the schema then rejects by field.
-        return json.loads(path.read_bytes(), parse_constant=str)
+        return json.loads(path.read_bytes())  # unlike msgspec, it takes a BOM and UTF-16
     except OSError as error:
         raise GpuLabError(f"Cannot read the {what} {path}: {error.strerror}.") from None
     except (ValueError, RecursionError) as error:
@@ -39,46 +46,14 @@ def require_version(holder: Any, newest: int, source: str) -> None:
         )
 
 
-def validate(data: Any, schema: dict[str, Any], source: str) -> None:
+def convert(data: Any, kind: type[Contents], source: str) -> Contents:
     try:
-        _validator(json.dumps(schema))(data)
-    except fastjsonschema.JsonSchemaValueException as error:
-        problem = error.message.removeprefix("data").lstrip(". ")
-        raise GpuLabError(f"{source} is damaged: {problem}.") from None
+        return msgspec.convert(data, kind, strict=False)  # 132.0 is a whole number too
+    except msgspec.ValidationError as error:
+        raise GpuLabError(f"{source} is damaged: {error}.") from None
 
 
-@functools.cache
-def _validator(schema_json: str) -> Any:
-    return fastjsonschema.compile(json.loads(schema_json))
-
-
-def schema_of(hint: Any) -> dict[str, Any]:
-    """The JSON schema for a type hint. `Annotated[float, {...}]` adds constraints."""
-    origin, arguments = get_origin(hint), get_args(hint)
-    if origin is Annotated:
-        return schema_of(arguments[0]) | arguments[1]
-    if origin is Literal:
-        return {"enum": list(arguments)}
-    if origin is list:
-        return {"type": "array", "items": schema_of(arguments[0])}
-    if origin is types.UnionType:  # only ever `X | None`
-        schema = schema_of(arguments[0])
-        return schema | {"type": [schema["type"], "null"]}
-    if dataclasses.is_dataclass(hint):
-        hints = get_type_hints(hint, include_extras=True)
-        properties = {name: schema_of(field_hint) for name, field_hint in hints.items()}
-        return {"type": "object", "properties": properties, "required": list(properties)}
-    return {"type": JSON_TYPES[hint]}
-
-
-def build(hint: Any, data: Any) -> Any:
-    """Turn validated JSON into the dataclass that `hint` names."""
-    if data is None:
-        return None
-    if get_origin(hint) in (types.UnionType, Annotated):
-        return build(get_args(hint)[0], data)
-    if hint is int:
-        return int(data)  # JSON Schema counts 132.0 as an integer
-    if isinstance(hint, type) and dataclasses.is_dataclass(hint):
-        return hint(**{f.name: build(f.type, data[f.name]) for f in dataclasses.fields(hint)})
-    return data
+def to_text(contents: Any, version: int) -> str:
+    """A dataclass as a file whose changes can be read in a diff."""
+    text = json.dumps({"version": version, **asdict(contents)}, indent=2)
+    return SHORT_LIST_OF_NUMBERS.sub(lambda found: json.dumps(json.loads(found[0])), text) + "\n"

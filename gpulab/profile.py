@@ -1,12 +1,11 @@
 """A profile is the numbers that make the virtual GPU stand for one real card and its host."""
 
-import json
-import re
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
 import numpy as np
+from msgspec import Meta
 
 from gpulab import json_files
 from gpulab.errors import GpuLabError
@@ -14,18 +13,19 @@ from gpulab.errors import GpuLabError
 VERSION = 1
 SHIPPED = Path(__file__).parent / "virtual" / "profiles"
 
-Positive = Annotated[float, {"minimum": 1e-6, "maximum": 1e15}]
-Count = Annotated[int, {"minimum": 1, "maximum": 100_000}]
+Positive = Annotated[float, Meta(ge=1e-6, le=1e15)]
+Count = Annotated[int, Meta(ge=1, le=100_000)]
 # Pairs of [bytes, microseconds], for costs that caches and page faults bend out of a line.
-Curve = Annotated[list[Annotated[list[Positive], {"minItems": 2, "maxItems": 2}]], {"minItems": 2}]
+Point = Annotated[list[Positive], Meta(min_length=2, max_length=2)]
+Curve = Annotated[list[Point], Meta(min_length=2)]
 
 
 @dataclass(frozen=True)
 class Card:
     compute_capability: Count  # 90 for 9.0
     sms: Count
-    threads_per_sm: Annotated[int, {"minimum": 1024, "maximum": 100_000}]
-    memory_bytes: Annotated[int, {"minimum": 1}]
+    threads_per_sm: Annotated[int, Meta(ge=1024, le=100_000)]
+    memory_bytes: Annotated[int, Meta(ge=1)]
     copy_engines: Count
     priority_levels: Count
     pcie_generation: int | None
@@ -96,8 +96,7 @@ class Profile:
     calls: Calls
 
     def to_json(self) -> str:
-        text = json.dumps({"version": VERSION, **asdict(self)}, indent=2)
-        return re.sub(r"\[\s+([\d.e+-]+),\s+([\d.e+-]+)\s+\]", r"[\1, \2]", text) + "\n"
+        return json_files.to_text(self, VERSION)
 
 
 def curve_ns(curve: Curve, nbytes: int) -> int:
@@ -121,9 +120,4 @@ def load(name_or_path: str) -> Profile:
                 f"There is no profile {name_or_path!r}. Use {' or '.join(shipped_names())}, "
                 "or the path of a file that `gpulab calibrate -o FILE` wrote."
             )
-    data = json_files.read_json(path, "profile")
-    source = f"The profile {path}"
-    json_files.require_version(data, VERSION, source)
-    json_files.validate(data, json_files.schema_of(Profile), source)
-    profile: Profile = json_files.build(Profile, data)
-    return profile
+    return json_files.load(path, "profile", Profile, VERSION)

@@ -14,11 +14,10 @@ from gpulab.hardware.discovery import GPU_PACKAGES
 from tools.lessons import ROOT
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
-# From Colab's published list for its GPU runtime, February 2026. It has no simpy.
+# From Colab's published list for its GPU runtime, February 2026. It has no msgspec or simpy.
 ON_COLAB = {
     "cloudpickle": "3.1.2",
     "cuda-pathfinder": "1.3.5",
-    "fastjsonschema": "2.21.2",
     "ipywidgets": "7.7.1",
     "matplotlib": "3.10.0",
     "numpy": "2.0.2",
@@ -78,12 +77,12 @@ def test_the_wheel_holds_every_file_of_the_library_and_nothing_else(tmp_path):
         assert {name for name in wheel.namelist() if ".dist-info/" not in name} == library
 
 
-def test_installing_on_colab_adds_one_package_and_replaces_none():
+def test_installing_on_colab_adds_two_packages_and_replaces_none():
     wanted = map(Requirement, PROJECT["dependencies"])
     unmet = [
         r.name for r in wanted if r.name not in ON_COLAB or ON_COLAB[r.name] not in r.specifier
     ]
-    assert unmet == ["simpy"]
+    assert unmet == ["msgspec", "simpy"]
 
 
 @pytest.mark.parametrize("requirement", PROJECT["optional-dependencies"]["cuda12"])

@@ -1,16 +1,14 @@
 """What we know of a submission that nbgrader's gradebook has no column for."""
 
-import json
 import os
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
 from nbgrader.coursedir import CourseDirectory
 
 from autograder.intake.archives import digest, files_in
-from gpulab.errors import GpuLabError
-from gpulab.json_files import read_json, require_version
+from gpulab import json_files
 
 VERSION = 1
 
@@ -62,18 +60,10 @@ class _Beside:
     @classmethod
     def read(cls, folder: Path) -> Self | None:
         path = _path_beside(folder)
-        if not path.exists():
-            return None
-        data = read_json(path, "record")
-        require_version(data, VERSION, str(path))
-        try:
-            return cls(**{key: value for key, value in data.items() if key != "version"})
-        except TypeError as error:
-            raise GpuLabError(f"{path} is damaged, and can be deleted: {error}") from None
+        return json_files.load(path, "record", cls, VERSION) if path.exists() else None
 
-    def write(self: Any, folder: Path) -> None:
-        text = json.dumps({"version": VERSION, **asdict(self)}, indent=1)
-        write_whole(_path_beside(folder), text)
+    def write(self, folder: Path) -> None:
+        write_whole(_path_beside(folder), json_files.to_text(self, VERSION))
 
 
 @dataclass

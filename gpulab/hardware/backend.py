@@ -83,7 +83,7 @@ class RealBackend:
         # The GPU's clock is mapped onto the host's, and can land a little past the end.
         duration_ns = max([duration_ns, *(span.end_ns for span in spans)])
         spans.sort(key=lambda span: span.start_ns)
-        return Trace(self.device.name, True, duration_ns, spans, lost=self.lost)
+        return Trace(self.device.name, True, duration_ns, _number_threads(spans), lost=self.lost)
 
     def _in_our_terms(self, spans: list[Span]) -> list[Span]:
         origin_ns = self._cupti_origin_ns
@@ -109,13 +109,20 @@ class RealBackend:
         while self.now_ns() < start_ns + ms * 1e6:
             pass  # busy, as real work would be, and more exact than sleep
         if self._stages is not None:
-            origin_ns = self._origin_ns
-            self._stages.append(Span("host", name, start_ns - origin_ns, self.now_ns() - origin_ns))
+            times = start_ns - self._origin_ns, self.now_ns() - self._origin_ns
+            self._stages.append(Span("host", name, *times, thread=cupti.thread_id()))
 
     def launch(
         self, kernel: SuppliedKernel, blocks: int, block_ns: int, arguments: Sequence[Any]
     ) -> None:
         _compiled(kernel)((blocks,), (kernel.threads,), tuple(arguments))
+
+
+def _number_threads(spans: list[Span]) -> list[Span]:
+    """From 0 for this thread, in order of appearance."""
+    threads = dict.fromkeys([cupti.thread_id(), *(s.thread for s in spans if s.thread is not None)])
+    numbers: dict[int | None, int] = {thread: n for n, thread in enumerate(threads)}
+    return [replace(span, thread=numbers.get(span.thread)) for span in spans]
 
 
 @cache

@@ -9,19 +9,22 @@ import ctypes
 import os
 import re
 import struct
+import threading
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 
 from gpulab.trace import Kind, Span
 
 MEMCPY, MEMSET, RUNTIME_CALL, KERNEL, MARKER, WAIT = 1, 2, 5, 10, 12, 38
-MEMCPY_RECORD = struct.Struct("<4x BBB x QQQ 8x I")  # direction, from, to, bytes, times, stream
-MEMSET_RECORD = struct.Struct("<16x QQ 8x I")  # times, stream
-KERNEL_RECORD = struct.Struct("<16x QQ 16x I 52x Q")  # times, stream, name
-CALL_RECORD = struct.Struct("<4x I QQ")  # which call or kind of wait, times
-MARKER_RECORD = struct.Struct("<4x I Q I 20x Q")  # flags, time, id, name
+MEMCPY_RECORD = struct.Struct("<4x BBB x Q")  # direction, from, to, bytes
+TRANSFER_RECORD = struct.Struct("<16x QQ I 4x II")  # times, device, stream, correlation
+KERNEL_RECORD = struct.Struct("<16x QQ 8x I 4x I 40x I 8x Q")  # the same, and the name
+CALL_RECORD = struct.Struct("<4x I QQ 4x II")  # which call, times, thread, correlation
+WAIT_RECORD = struct.Struct("<4x I QQ I")  # which kind of wait, times, correlation
+MARKER_RECORD = struct.Struct("<4x I Q I 8x I 8x Q")  # flags, time, id, thread, name
 
-HOST_TO_DEVICE, DEVICE_TO_HOST = 1, 2
+DIRECTIONS: dict[int, Kind] = {1: "upload", 2: "download"}
 PINNED_MEMORY = 2
 LIBRARY_RANGES = ("cub::", "thrust::")  # from inside CuPy, not from the user
 STREAM_WAITS_FOR_EVENT = 2  # the one kind of wait that is not the host's
@@ -139,34 +142,43 @@ def decode(
         if kind == MEMCPY:
             yield _copy_span(record)
         elif kind == MEMSET:
-            start, end, stream = MEMSET_RECORD.unpack_from(record)
-            yield Span("kernel", "memset", start, end, stream)
+            yield _gpu_span("kernel", "memset", *TRANSFER_RECORD.unpack_from(record))
         elif kind == KERNEL:
-            start, end, stream, name = KERNEL_RECORD.unpack_from(record)
-            yield Span("kernel", plain_name(_text_at(name)), start, end, stream)
+            *fields, name = KERNEL_RECORD.unpack_from(record)
+            yield _gpu_span("kernel", plain_name(_text_at(name)), *fields)
         elif kind == RUNTIME_CALL:
-            call_id, start, end = CALL_RECORD.unpack_from(record)
+            call_id, start, end, thread, correlation = CALL_RECORD.unpack_from(record)
             if call_id in host_calls:
-                yield Span(*host_calls[call_id], start, end)
+                yield Span(*host_calls[call_id], start, end, thread=thread, correlation=correlation)
         elif kind == WAIT:
-            waiter, start, end = CALL_RECORD.unpack_from(record)
+            waiter, start, end, correlation = WAIT_RECORD.unpack_from(record)
             if waiter != STREAM_WAITS_FOR_EVENT:
-                yield Span("wait", "wait", start, end)
+                yield Span("wait", "wait", start, end, correlation=correlation)
         elif kind == MARKER:
-            flags, time, marker, name = MARKER_RECORD.unpack_from(record)
+            flags, time, marker, thread, name = MARKER_RECORD.unpack_from(record)
             if flags & MARKER_START and not _text_at(name).startswith(LIBRARY_RANGES):
                 open_ranges[marker] = (_text_at(name), time)
             elif flags & MARKER_END and marker in open_ranges:
-                yield Span("range", *open_ranges.pop(marker), time)
+                yield Span("range", *open_ranges.pop(marker), time, thread=thread)
+
+
+def _gpu_span(kind: Kind, name: str, *fields: int) -> Span:
+    start, end, device, stream, correlation = fields
+    return Span(kind, name, start, end, stream, device=device, correlation=correlation)
 
 
 def _copy_span(record: memoryview) -> Span:
-    direction, source, target, nbytes, start, end, stream = MEMCPY_RECORD.unpack_from(record)
-    if direction == HOST_TO_DEVICE:
-        return Span("upload", "upload", start, end, stream, nbytes, source == PINNED_MEMORY)
-    if direction == DEVICE_TO_HOST:
-        return Span("download", "download", start, end, stream, nbytes, target == PINNED_MEMORY)
-    return Span("kernel", "device copy", start, end, stream)
+    direction, source, target, nbytes = MEMCPY_RECORD.unpack_from(record)
+    if direction not in DIRECTIONS:
+        return _gpu_span("kernel", "device copy", *TRANSFER_RECORD.unpack_from(record))
+    kind = DIRECTIONS[direction]
+    span = _gpu_span(kind, kind, *TRANSFER_RECORD.unpack_from(record))
+    return replace(span, nbytes=nbytes, pinned=PINNED_MEMORY in (source, target))
+
+
+def thread_id() -> int:
+    """What CUPTI's records call this thread."""
+    return threading.get_ident() % 2**32
 
 
 @cache

@@ -1,6 +1,5 @@
 """A host's /proc, /sys and /etc as read-only text: live, from a copied tree, or from a file."""
 
-import json
 import re
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -14,14 +13,12 @@ LIVE_ROOT = Path("/")
 EXAMPLES = Path(__file__).parent / "examples"
 HOST_VERSION = 1
 LONGEST_FILE = 1 * MiB
-SCHEMA = {
-    "type": "object",
-    "required": ["source", "files"],
-    "properties": {
-        "source": {"type": "string"},
-        "files": {"type": "object", "additionalProperties": {"type": "string"}},
-    },
-}
+
+
+@dataclass
+class SavedHost:
+    source: str
+    files: dict[str, str]
 
 
 @dataclass
@@ -58,8 +55,7 @@ class HostFiles:
 
     def save(self, path: Path) -> None:
         source = "a recorded host" if self.root else self.source
-        document = {"version": HOST_VERSION, "source": source, "files": self.seen}
-        path.write_text(json.dumps(document, indent=1) + "\n", "utf-8")
+        path.write_text(json_files.to_text(SavedHost(source, self.seen), HOST_VERSION), "utf-8")
 
 
 def this_host() -> HostFiles:
@@ -81,10 +77,8 @@ def open_host(where: str | Path | None) -> HostFiles:
                 f"`gpulab audit --save`, or an example: {', '.join(examples)}."
             )
         path = examples[str(where)]
-    document = json_files.read_json(path, "saved host")
-    json_files.require_version(document, HOST_VERSION, f"The saved host {where}")
-    json_files.validate(document, SCHEMA, f"The saved host {where}")
-    return HostFiles(document["source"], seen=document["files"])
+    saved = json_files.load(path, "saved host", SavedHost, HOST_VERSION)
+    return HostFiles(saved.source, seen=saved.files)
 
 
 def _in_numeric_order(path: str) -> str:

@@ -1,6 +1,6 @@
 """The one record of a run: its parts (`model`), its breakdown (`accounting`) and its files.
 
-Each kind of file has a module of its own that gives a `Trace`. `perfetto` is ours.
+Each kind of file is read into a `Trace` by a module of its own. `perfetto` has ours.
 """
 
 from gpulab.trace.model import *  # noqa: F403

@@ -33,6 +33,8 @@ class Span:
 
     Uploads, downloads and kernels run on the GPU and have a stream. The rest happen on the
     host: a supplied stage, a wait inside a CUDA call, an allocation, or an NVTX range.
+    `device` is the GPU's index and `thread` a host thread's number, 0 for the one that recorded.
+    A call and the GPU work that it issued share a `correlation`. Each is None where unknown.
     """
 
     kind: Kind
@@ -43,6 +45,9 @@ class Span:
     nbytes: int = 0
     pinned: bool | None = None
     site: Site | None = None
+    device: int | None = None
+    thread: int | None = None
+    correlation: int | None = None
 
     @property
     def ms(self) -> float:

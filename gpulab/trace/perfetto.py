@@ -7,38 +7,35 @@ rest of the trace, so nothing is lost on the way back.
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct, structs
 
 from gpulab import json_files
 from gpulab.errors import GpuLabError
-from gpulab.trace.model import Hazard, KernelLaunch, Span, Trace, Traffic, lane
+from gpulab.trace.model import Hazard, KernelLaunch, Span, Trace, lane
 
-VERSION = 2  # which added `launches`
+VERSION = 3  # 2 added `launches`, and 3 a span's device, thread and correlation
 HOST_TRACKS = {"range": "NVTX ranges", "host": "host stages"}
 OTHER_HOST_TRACK = "host in CUDA calls"
 
-HEADER_SCHEMA = {
-    "device": {"type": "string"},
-    "measured": {"type": "boolean"},
-    "duration_ns": {"type": "integer", "minimum": 0},
-    "lost": {"type": "string"},
-    "hazards": json_files.schema_of(list[Hazard]),
-    "launches": json_files.schema_of(list[KernelLaunch]),
-}
-EVENT_SCHEMA = {
-    "type": "object",
-    "required": ["ph"],
-    "if": {"properties": {"ph": {"const": "X"}}},
-    "then": {"required": ["args"], "properties": {"args": json_files.schema_of(Span)}},
-}
-SCHEMA = {
-    "type": "object",
-    "required": ["traceEvents"],
-    "properties": {
-        "traceEvents": {"type": "array", "items": EVENT_SCHEMA},
-        "otherData": {"properties": HEADER_SCHEMA, "required": list(HEADER_SCHEMA)},
-    },
-}
+
+class _Header(Struct):
+    device: str
+    measured: bool
+    duration_ns: Annotated[int, Meta(ge=0)]
+    lost: str
+    hazards: list[Hazard]
+    launches: list[KernelLaunch] = []
+
+
+class _SpanEvent(Struct):
+    args: Span
+
+
+class _File(Struct, rename="camel"):
+    trace_events: list[_SpanEvent | None]  # None in place of an event that is only for Perfetto
+    other_data: _Header
 
 
 def save_trace(trace: Trace, path: str | Path) -> None:
@@ -56,16 +53,9 @@ def save_trace(trace: Trace, path: str | Path) -> None:
     for name in tracks:
         events.append({"ph": "M", "name": "thread_name", "args": {"name": name}} | on_track(name))
 
-    header = {
-        "version": VERSION,
-        "device": trace.device,
-        "measured": trace.measured,
-        "duration_ns": trace.duration_ns,
-        "lost": trace.lost,
-        "hazards": [asdict(hazard) for hazard in trace.hazards],
-        "launches": [asdict(launch) for launch in trace.launches],
-    }
-    Path(path).write_text(json.dumps({"traceEvents": events, "otherData": header}), "utf-8")
+    header = {name: getattr(trace, name) for name in _Header.__struct_fields__}
+    contents = {"traceEvents": events, "otherData": {"version": VERSION} | header}
+    Path(path).write_text(json.dumps(contents, default=asdict), "utf-8")
 
 
 def load_trace(path: str | Path) -> Trace:
@@ -74,30 +64,26 @@ def load_trace(path: str | Path) -> Trace:
     source = f"The trace {path}"
     if not isinstance(data, dict) or "otherData" not in data:
         raise GpuLabError(f"{source} has no field otherData, so gpulab did not write it.")
-    header = data["otherData"]
-    json_files.require_version(header, VERSION, source)
-    if header["version"] == 1:
-        header["launches"] = []
-    json_files.validate(data, SCHEMA, source)
+    json_files.require_version(data["otherData"], VERSION, source)
+    if isinstance(events := data.get("traceEvents"), list):
+        data["traceEvents"] = [None if _is_for_perfetto(event) else event for event in events]
+    file = json_files.convert(data, _File, source)
 
-    spans = []
-    for index, event in enumerate(data["traceEvents"]):
-        if event["ph"] == "X":
-            spans.append(json_files.build(Span, event["args"]))
-            if not 0 <= spans[-1].start_ns <= spans[-1].end_ns <= header["duration_ns"]:
-                raise GpuLabError(
-                    f"{source} is damaged: traceEvents[{index}].args must have "
-                    "0 <= start_ns <= end_ns <= otherData.duration_ns."
-                )
-    hazards = [json_files.build(Hazard, hazard) for hazard in header["hazards"]]
-    launches = [_launch(launch) for launch in header["launches"]]
-    device, measured, duration_ns = header["device"], header["measured"], header["duration_ns"]
-    return Trace(device, measured, duration_ns, spans, hazards, header["lost"], launches)
+    for index, event in enumerate(file.trace_events):
+        if (
+            event
+            and not 0 <= event.args.start_ns <= event.args.end_ns <= file.other_data.duration_ns
+        ):
+            raise GpuLabError(
+                f"{source} is damaged: traceEvents[{index}].args must have "
+                "0 <= start_ns <= end_ns <= otherData.duration_ns."
+            )
+    spans = [event.args for event in file.trace_events if event]
+    return Trace(spans=spans, **structs.asdict(file.other_data))
 
 
-def _launch(data: dict[str, Any]) -> KernelLaunch:
-    traffic = [json_files.build(Traffic, each) for each in data["traffic"]]
-    return KernelLaunch(data["name"], data["grid"], data["block"], traffic)
+def _is_for_perfetto(event: Any) -> bool:
+    return isinstance(event, dict) and event.get("ph", "X") != "X"
 
 
 def _track(span: Span) -> str:
@@ -113,5 +99,5 @@ def _span_event(span: Span) -> dict[str, Any]:
         "cat": span.kind,
         "ts": span.start_ns / 1000,
         "dur": (span.end_ns - span.start_ns) / 1000,
-        "args": asdict(span),
+        "args": span,
     }

@@ -8,6 +8,7 @@ import zipfile
 import pytest
 
 from autograder.__main__ import main
+from autograder.intake import collect
 from autograder.intake.archives import Allowance
 from autograder.intake.collect import Sources, take_in
 from autograder.intake.sheets import read_sheet
@@ -121,7 +122,7 @@ def test_each_file_goes_to_its_student(names, expected, wrapper, course, tmp_pat
     ],
 )
 def test_a_bad_archive_is_refused_whole(files, why, course, tmp_path, monkeypatch):
-    monkeypatch.setattr(intake, "WHOLE_CLASS", Allowance(10, 2**20))
+    monkeypatch.setattr(collect, "WHOLE_CLASS", Allowance(10, 2**20))
     with pytest.raises(GpuLabError, match=why):
         take_in(course, LAB, Sources(write_zip(tmp_path / "d.zip", files)))
     assert not (course.root / "submitted").exists()

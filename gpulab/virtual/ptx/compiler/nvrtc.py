@@ -1,4 +1,8 @@
-"""Compiles CUDA C to PTX with NVRTC, NVIDIA's own compiler, which needs no GPU."""
+"""Compiles CUDA C to PTX with NVRTC, NVIDIA's own compiler, which needs no GPU.
+
+Not through cuda.bindings, which loads only the NVRTC of its own major version. PyTorch, Colab and
+our two CUDA extras each pin a different one, and ctypes works with whichever NVRTC is there.
+"""
 
 import ctypes
 import re

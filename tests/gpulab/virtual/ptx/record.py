@@ -1,4 +1,4 @@
-"""On a real GPU, `python -m tests.gpulab.virtual.ptx.record` saves each case's values and Nsight's counts."""
+"""On a real GPU, `python -m tests.gpulab.virtual.ptx.record` saves values and Nsight's counts."""
 
 import csv
 import json
