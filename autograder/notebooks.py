@@ -39,6 +39,10 @@ def is_test(cell: NotebookNode) -> bool:
     return bool(is_grade(cell) and not is_solution(cell))
 
 
+def error_of(cell: NotebookNode) -> NotebookNode | None:
+    return next((each for each in cell.get("outputs", []) if each.output_type == "error"), None)
+
+
 def carries_points(cell: NotebookNode) -> bool:
     return bool(is_grade(cell) or is_task(cell))
 

@@ -1,5 +1,17 @@
 """Errors whose message is the whole story, so a traceback would only be noise."""
 
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Cause:
+    """What a grader needs to know of an error, so that it never has to read the message."""
+
+    unanswered: bool = False
+    undefined_name: bool = False
+    missing_module: str = ""
+    cannot_grade: bool = False  # the fault is this machine's or the course's, and not the answer's
+
 
 class GpuLabError(Exception):
     """Something the user can mend; the message gives the cause and the remedy."""
@@ -19,3 +31,15 @@ class ConfigError(GpuLabError):
 
 class UnsupportedError(NotImplementedError):
     """A CuPy call that the virtual GPU does not model. Its traceback shows the calling line."""
+
+
+def cause_of(error: BaseException) -> Cause:
+    """A failed check has the cause of the error that it met in its child process."""
+    if isinstance(known := getattr(error, "cause", None), Cause):
+        return known
+    return Cause(
+        unanswered=isinstance(error, NotImplementedError) and type(error) is not UnsupportedError,
+        undefined_name=type(error) is NameError,
+        missing_module=(error.name or "") if isinstance(error, ModuleNotFoundError) else "",
+        cannot_grade=isinstance(error, CannotGradeError),
+    )

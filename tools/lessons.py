@@ -11,9 +11,8 @@ import nbformat
 from nbclient import NotebookClient
 
 from gpulab.plots.widgets import WIDGET_VIEW
-from tools.source import INSTALL_LINE
+from tools.source import INSTALL_LINE, ROOT
 
-ROOT = Path(__file__).resolve().parent.parent
 LESSONS = sorted(ROOT.glob("course/*.ipynb"))
 STAMP_VERSION = 1
 CELL_TIMEOUT_SECONDS = 300

@@ -45,7 +45,7 @@ class Worker:
             refresh_penalty(Folders(self.grader.coursedir, self.grader.lab, student))
         # nbgrader has logged whose page failed and why. The score stands, and the class goes on.
         with suppress(NbGraderException):
-            self.feedback.write_page(student)
+            self.feedback.write_pages([student])
         return ran
 
 

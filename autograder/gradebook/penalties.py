@@ -12,13 +12,16 @@ from nbgrader.coursedir import CourseDirectory
 from nbgrader.preprocessors import AssignLatePenalties
 
 from autograder.gradebook.records import Folders
+from autograder.nbgrader_internals import resources_for
 
 QUIET = logging.Logger("penalties", logging.ERROR)  # nbgrader warns twice for each late student
 
 
 def refresh_penalty(folders: Folders) -> None:
     step = AssignLatePenalties(parent=folders.coursedir, log=QUIET)
-    step.preprocess(new_notebook(), folders.nbgrader_resources())
+    step.preprocess(
+        new_notebook(), resources_for(folders.coursedir.db_url, folders.lab, folders.student)
+    )
 
 
 def refresh_penalties(coursedir: CourseDirectory, gradebook: Gradebook, lab: str) -> None:

@@ -3,14 +3,13 @@
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import ClassVar, Self
 
+from nbgrader.api import Gradebook
 from nbgrader.coursedir import CourseDirectory
 
 from autograder.intake.archives import digest, files_in
 from gpulab import json_files
-
-VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -37,10 +36,8 @@ class Folders:
         top = self.submitted
         return digest((path.relative_to(top).as_posix(), path) for path in files_in(top))
 
-    def nbgrader_resources(self) -> dict[str, Any]:
-        """What nbgrader's own preprocessors expect to be told."""
-        names = {"student": self.student, "assignment": self.lab, "notebook": self.lab}
-        return {"nbgrader": names | {"db_url": self.coursedir.db_url}}
+    def gradebook(self) -> Gradebook:
+        return Gradebook(self.coursedir.db_url, self.coursedir.course_id)
 
     def _at(self, step: str) -> Path:
         return Path(self.coursedir.format_path(step, self.student, self.lab))
@@ -57,13 +54,24 @@ def students_in(coursedir: CourseDirectory, step: str, lab: str) -> list[str]:
 class _Beside:
     """A JSON file beside a folder, not in it, where no file of a student's can take its place."""
 
+    VERSION: ClassVar[int] = 1
+
     @classmethod
     def read(cls, folder: Path) -> Self | None:
         path = _path_beside(folder)
-        return json_files.load(path, "record", cls, VERSION) if path.exists() else None
+        if not path.exists():
+            return None
+        data = json_files.read_json(path, "record")
+        json_files.require_version(data, cls.VERSION, str(path))
+        stored = json_files.convert(data, cls, str(path))
+        stored.upgrade_from(data["version"])
+        return stored
+
+    def upgrade_from(self, version: int) -> None:
+        """Fill in what that version lacked."""
 
     def write(self, folder: Path) -> None:
-        write_whole(_path_beside(folder), json_files.to_text(self, VERSION))
+        write_whole(_path_beside(folder), json_files.to_text(self, self.VERSION))
 
 
 @dataclass
@@ -78,12 +86,20 @@ class Receipt(_Beside):
 class Record(_Beside):
     """Beside an autograded folder. Until grading has finished, it has no digests."""
 
+    VERSION = 2
+
     submitted_digest: str = ""
     tests_digest: str = ""
     repairs: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     diagnoses: dict[str, str] = field(default_factory=dict)  # by exercise
+    unanswered: list[str] = field(default_factory=list)
     no_sandbox: str = ""  # why
+
+    def upgrade_from(self, version: int) -> None:
+        if version == 1:  # which said only in words what was not answered
+            diagnoses = self.diagnoses.items()
+            self.unanswered = [name for name, text in diagnoses if "is not answered yet" in text]
 
 
 def without_introduction(diagnosis: str) -> str:

@@ -98,7 +98,7 @@ def summarise(name: str, points: float, results: list[Standing]) -> Exercise:
     scores = {each.student: each.scores[name] for each in results if name in each.scores}
     known = {student: score for student, score in scores.items() if score is not None}
     messages = {
-        each.student: each.record.diagnoses[name]
+        each.student: UNANSWERED if name in each.record.unanswered else each.record.diagnoses[name]
         for each in results
         if name in each.record.diagnoses and known.get(each.student, points) < points
     }
@@ -124,6 +124,4 @@ def kind_of(message: str) -> str:
 
 
 def _body(message: str) -> str:
-    if "is not answered yet" in message:
-        return UNANSWERED
     return re.sub(r"\nReread .*\Z", "", without_introduction(message))

@@ -1,7 +1,6 @@
 """The students' zip: lessons, fresh labs and the library, with no answer and no hidden test."""
 
 import posixpath
-import re
 import zipfile
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import nbformat
 
 from autograder.course import ROOT, Course
 from autograder.intake.archives import files_in
+from autograder.links import unlink
 from autograder.notebooks import read_notebook
 from autograder.students.release import student_version
 
@@ -19,7 +19,6 @@ FOLDERS = ["course", "docs", "gpulab"]
 FOR_STAFF = {f"docs/{page}.md" for page in ("architecture", "authoring", "grading", "instructors")}
 # A README and a Makefile for a folder that has no grader.
 STUDENT_FILES = Path(__file__).with_name("handout_files")
-LINK = re.compile(r"\[(?P<text>[^\[\]]*)\]\((?P<path>[\w./-]+)(#[\w-]*)?\)")
 
 
 def write_handout(course: Course, labs: list[str], target: Path) -> None:
@@ -51,17 +50,17 @@ def write_handout(course: Course, labs: list[str], target: Path) -> None:
 def _mended(name: str, source: Path, handed_out: set[str]) -> bytes:
     """A link to a file of ours that students do not get becomes plain text."""
 
-    def unlink(link: re.Match[str]) -> str:
-        path = posixpath.normpath(posixpath.join(posixpath.dirname(name), link["path"]))
+    def is_absent(link: str) -> bool:
+        path = posixpath.normpath(posixpath.join(posixpath.dirname(name), link))
         included = any(each == path or each.startswith(f"{path}/") for each in handed_out)
-        return link["text"] if (ROOT / path).exists() and not included else link[0]
+        return (ROOT / path).exists() and not included
 
     if source.suffix == ".md":
-        return LINK.sub(unlink, source.read_text("utf-8")).encode()
+        return unlink(source.read_text("utf-8"), is_absent).encode()
     if source.suffix == ".ipynb":
         notebook = read_notebook(source)
         for cell in notebook.cells:
             if cell.cell_type == "markdown":
-                cell.source = LINK.sub(unlink, cell.source)
+                cell.source = unlink(cell.source, is_absent)
         return str(nbformat.writes(notebook)).encode()
     return source.read_bytes()

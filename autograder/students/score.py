@@ -40,7 +40,7 @@ def marks(course: Course, lab: str) -> list[Mark]:
         elif points is None:
             note = f"cannot be graded here: {diagnosis}"
         else:
-            note = UNANSWERED if UNANSWERED in diagnosis else without_introduction(diagnosis)
+            note = UNANSWERED if name in mine.record.unanswered else without_introduction(diagnosis)
         results.append(Mark(name, points, out_of, note))
     return results
 

@@ -11,17 +11,16 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 import nbformat
-from nbconvert.exporters import NotebookExporter
 from nbformat import NotebookNode
-from nbgrader.api import Gradebook
-from nbgrader.converters import Autograde, NbGraderException
+from nbgrader.converters import NbGraderException
 from nbgrader.coursedir import CourseDirectory
 from nbgrader.utils import parse_utc, rmtree
 
 from autograder.gradebook.records import Folders, Record, students_in
 from autograder.intake.archives import copy_file, copy_files
-from autograder.notebooks import exercise_name, grade_id, is_test
-from autograder.submission.execute import ExecuteLab, error_of, lab_seed
+from autograder.nbgrader_internals import AutogradeBase, forget_scores, resources_for
+from autograder.notebooks import error_of, exercise_name, grade_id, is_test
+from autograder.submission.execute import ExecuteLab, lab_seed
 from autograder.submission.master import load_master, source_path
 from autograder.submission.running.outputs import inert_markdown
 from autograder.submission.search import NBGRADERS_FILES, find_notebook
@@ -38,14 +37,12 @@ li > a[href^="#test-"]::after, li > a[href^="#answer-"]::after { content: " " at
 </style>"""
 
 
-class AutogradeLab(Autograde):
+class AutogradeLab(AutogradeBase):
     def start(self) -> None:
         lab = self.coursedir.assignment_id
         if not source_path(self.coursedir, lab).exists():
             # An assignment of the instructor's own, which is not laid out as a lab.
-            self.sanitize_preprocessors = Autograde.sanitize_preprocessors.default()
-            self.autograde_preprocessors = Autograde.autograde_preprocessors.default()
-            super().start()
+            self.start_as_nbgrader_would()
             return
         try:
             self.prepare()
@@ -77,18 +74,20 @@ class AutogradeLab(Autograde):
         record = Record.read(folders.autograded)
         if self.force or record is None or record.problems or not folders.autograded.exists():
             return True
-        with self._gradebook() as gradebook:
+        with folders.gradebook() as gradebook:
             entered = any(each.name == self.lab for each in gradebook.student_submissions(student))
         digests = record.submitted_digest, record.tests_digest
         return not entered or digests != (folders.submitted_digest(), self.tests_digest)
 
     def grade(self, student: str) -> Record:
         folders = Folders(self.coursedir, self.lab, student)
+        with self.between_hooks(folders.submitted / f"{self.lab}.ipynb"):
+            return self._grade(folders)
+
+    def _grade(self, folders: Folders) -> Record:
         earlier = Record.read(folders.autograded) or Record()
         record = Record(folders.submitted_digest(), self.tests_digest, no_sandbox=self.no_sandbox)
         resubmitted = earlier.submitted_digest not in ("", record.submitted_digest)
-        self.notebooks = [str(folders.submitted / f"{self.lab}.ipynb")]
-        self.run_pre_convert_hook()
 
         if self._clear_earlier_results(folders) and resubmitted:
             record.repairs.append("grades entered by hand for an earlier version were kept")
@@ -96,7 +95,7 @@ class AutogradeLab(Autograde):
             self._enter_timestamp(folders)
             notebook = self._convert(folders, record)
         except Exception as error:
-            self.log.debug("Could not grade %s", student, exc_info=True)
+            self.log.debug("Could not grade %s", folders.student, exc_info=True)
             ours = f"the grader failed ({type(error).__name__}: {error})"
             record.problems.append(str(error) if isinstance(error, GpuLabError) else ours)
             self._clear_earlier_results(folders)
@@ -106,14 +105,13 @@ class AutogradeLab(Autograde):
             if (folders.submitted / name).is_file():
                 copy_file(folders.submitted / name, folders.autograded / name)
         _write(notebook, record, folders)
-        self.set_permissions(self.lab, student)
+        self.set_permissions(self.lab, folders.student)
         record.write(folders.autograded)  # last, since it says that the rest is whole
-        self.run_post_convert_hook()
         return record
 
     def _clear_earlier_results(self, folders: Folders) -> bool:
         """Grades entered by hand stay. Returns whether there are any."""
-        with self._gradebook() as gradebook:
+        with folders.gradebook() as gradebook:
             if self.create_student:
                 gradebook.update_or_create_student(folders.student)
             elif folders.student not in {student.id for student in gradebook.students}:
@@ -122,9 +120,7 @@ class AutogradeLab(Autograde):
             submission = gradebook.update_or_create_submission(self.lab, folders.student)
             grades = [grade for notebook in submission.notebooks for grade in notebook.grades]
             by_hand = any(grade.manual_score is not None for grade in grades)
-            for grade in grades:
-                grade.auto_score, grade.needs_manual_grade = None, True
-            gradebook.db.commit()
+            forget_scores(gradebook, grades)
         for folder in filter(Path.exists, (folders.autograded, folders.feedback)):
             rmtree(str(folder))
         folders.autograded.mkdir(parents=True)
@@ -137,7 +133,7 @@ class AutogradeLab(Autograde):
             timestamp = parse_utc(text or None)
         except ValueError:
             raise GpuLabError(f"timestamp.txt holds {text[:40]!r}, which is not a time") from None
-        with self._gradebook() as gradebook:
+        with folders.gradebook() as gradebook:
             gradebook.update_or_create_submission(self.lab, folders.student, timestamp=timestamp)
 
     def _convert(self, folders: Folders, record: Record) -> NotebookNode:
@@ -146,23 +142,20 @@ class AutogradeLab(Autograde):
             files = found.path.parent
             copy_files(source_path(self.coursedir, self.lab).parent, files, but=".ipynb")
             copy_files(files, folders.autograded, but=".ipynb")
-            resources = folders.nbgrader_resources()
+            resources = resources_for(self.coursedir.db_url, self.lab, folders.student)
             resources["gpulab"] = {
+                "folders": folders,
                 "work": found.work,
                 "files": files,
                 "sandbox": self.sandbox,
                 "seed": self.seed,
                 "repairs": found.repairs,
-                "held": {},
             }
-            exporter = NotebookExporter(parent=self, config=self.config, optimistic_validation=True)
-            for step in self.sanitize_preprocessors + self.autograde_preprocessors:
-                exporter.register_preprocessor(step)
-            text, resources = exporter.from_notebook_node(self.master.notebook, resources)
+            notebook, resources = self.run_steps(self.master.notebook, resources)
 
-        notebook: NotebookNode = nbformat.reads(text, as_version=4)
         held = resources["gpulab"]["held"]
         record.repairs += resources["gpulab"]["repairs"]
+        record.unanswered = resources["gpulab"]["unanswered"]
         for why in dict.fromkeys(held.values()):
             exercises = ", ".join(exercise_name(test) for test in held if held[test] == why)
             record.problems.append(f"{exercises} cannot be graded here: {why}")
@@ -170,9 +163,6 @@ class AutogradeLab(Autograde):
             if error := error_of(cell):
                 record.diagnoses[exercise_name(grade_id(cell))] = error.evalue or error.ename
         return notebook
-
-    def _gradebook(self) -> Gradebook:
-        return Gradebook(self.coursedir.db_url, self.coursedir.course_id)
 
 
 def chosen_students(coursedir: CourseDirectory, step: str) -> list[str]:

@@ -2,7 +2,6 @@
 
 import hmac
 import os
-import re
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -10,24 +9,23 @@ from typing import Any
 from nbformat import NotebookNode
 from nbgrader.coursedir import CourseDirectory
 from nbgrader.exchange.default import Exchange
-from nbgrader.preprocessors import Execute
+from nbgrader.preprocessors import Execute, NbGraderPreprocessor
 from nbgrader.utils import compute_checksum, is_locked, is_solution
 from traitlets import Enum, Integer
 
-from autograder.notebooks import exercise_name, grade_id, is_test
+from autograder.nbgrader_internals import forget_scores
+from autograder.notebooks import error_of, exercise_name, grade_id, is_test
 from autograder.submission.rebuild import SKIP_TAG
 from autograder.submission.running.outputs import error_output
 from autograder.submission.running.sandbox import LIBRARY, Sandbox, problem_with
 from autograder.submission.running.session import CellLimits, KernelLostError, Session
 from autograder.submission.running.starting import started_kernel
 from gpulab.check.inputs import SEED_VARIABLE
-from gpulab.errors import GpuLabError
+from gpulab.errors import Cause, GpuLabError
 from gpulab.units import GiB
 
 SEED_FILE = "private-seed.txt"
-CANNOT_GRADE = "CannotGradeError"
 MOST_RESTARTS = 20
-MISSING_MODULE = re.compile(r"No module named '[\w.]+'")
 
 
 class ExecuteLab(Execute):
@@ -61,9 +59,22 @@ class ExecuteLab(Execute):
             with started_kernel(grading["files"], grading["sandbox"], variables) as kernel:
                 if run.from_the_top(Session(kernel, limits, answer_names)):
                     grading["repairs"] += run.repairs
-                    grading["held"] |= _tests_that_lack_a_module(nb) | _held_tests(nb)
+                    grading["held"], grading["unanswered"] = run.held_tests(), run.unanswered()
                     return nb, resources
         raise GpuLabError(f"its cells stopped the kernel {MOST_RESTARTS} times")
+
+
+class HoldUngradable(NbGraderPreprocessor):
+    """nbgrader scores any error as 0. A test that could not judge the answer gets no score."""
+
+    def preprocess(self, nb: NotebookNode, resources: Any) -> tuple[NotebookNode, Any]:
+        folders, held = resources["gpulab"]["folders"], resources["gpulab"]["held"]
+        with folders.gradebook() as gradebook:
+            submission = gradebook.find_submission_notebook(
+                folders.lab, folders.lab, folders.student
+            )
+            forget_scores(gradebook, [grade for grade in submission.grades if grade.name in held])
+        return nb, resources
 
 
 class _NotebookRun:
@@ -75,6 +86,7 @@ class _NotebookRun:
         self.crashes: Counter[int] = Counter()
         self.left_out: set[int] = set()
         self.repairs: list[str] = []
+        self.causes: dict[int, Cause] = {}  # of each cell's error
 
     def from_the_top(self, session: Session) -> bool:
         indices = [index for index, cell in enumerate(self.cells) if _runs(cell)]
@@ -83,13 +95,41 @@ class _NotebookRun:
                 self._run(session, index)
             # A notebook that was worked out of order may define a helper below its use.
             for index in indices[:-1]:
-                if is_test(self.cells[index]) and _lacks_a_name(self.cells[index]):
+                if is_test(self.cells[index]) and self.causes[index].undefined_name:
                     self._run_again_at_the_end(session, index)
         except KernelLostError:
             return False
         finally:
             self.seconds_used += session.seconds_used
         return True
+
+    def unanswered(self) -> list[str]:
+        tests = [self.cells[index] for index, cause in self.causes.items() if cause.unanswered]
+        return [exercise_name(grade_id(cell)) for cell in tests if is_test(cell)]
+
+    def held_tests(self) -> dict[str, str]:
+        """The tests whose failure says nothing about the answer, and why."""
+        held: dict[str, str] = {}
+        trouble: dict[str, str] = {}
+        lacked = ""  # by the latest cell that stopped at an import, and so defined nothing more
+        for index, cause in sorted(self.causes.items()):
+            cell = self.cells[index]
+            error, name = error_of(cell), grade_id(cell)
+            if error and cause.cannot_grade and name:
+                # Trouble in a set-up or given cell bears on every exercise after it.
+                bears_on = exercise_name(name) if is_solution(cell) or is_test(cell) else "all"
+                reason = error.evalue.removeprefix("This cannot be graded here.")
+                trouble.setdefault(bears_on, " ".join(reason.split()))
+            if not is_test(cell):
+                lacked = cause.missing_module or lacked
+            elif error and (why := trouble.get("all") or trouble.get(exercise_name(name))):
+                held[name] = why
+            # The answer may be right, and need a package or a file that only its student has.
+            elif module := cause.missing_module or (cause.undefined_name and lacked):
+                held[name] = (
+                    f"No module named {module!r}. Install it, or ask the student for the file."
+                )
+        return held
 
     def _run(self, session: Session, index: int) -> None:
         if index in self.left_out:
@@ -98,7 +138,7 @@ class _NotebookRun:
             raise GpuLabError(f"the notebook was stopped after {self.allowed_seconds:g} s in all")
         cell = self.cells[index]
         try:
-            cell.outputs = session.run(_role(cell), cell.source)
+            cell.outputs, self.causes[index] = session.run(_role(cell), cell.source)
         except KernelLostError as lost:
             self.crashes[index] += 1
             # Something outside may have killed the kernel, so a crash gets a second try.
@@ -110,17 +150,18 @@ class _NotebookRun:
             self._note(index, f"was interrupted after {session.limits.seconds:g} s")
 
     def _run_again_at_the_end(self, session: Session, index: int) -> None:
-        cell, first_outputs = self.cells[index], self.cells[index].outputs
+        cell = self.cells[index]
+        first_try = cell.outputs, self.causes[index]
         self._run(session, index)
         if error_of(cell):
-            cell.outputs = first_outputs
+            cell.outputs, self.causes[index] = first_try
         else:
             self._note(index, "passed only at the end, as its answer uses a name defined below it")
 
     def _leave_out(self, index: int, how: str) -> None:
         cell = self.cells[index]
-        name = CANNOT_GRADE if is_locked(cell) else "KernelLostError"
-        cell.outputs = [error_output(name, f"This cell {how}, and was left out.")]
+        cell.outputs = [error_output("KernelLostError", f"This cell {how}, and was left out.")]
+        self.causes[index] = Cause(cannot_grade=is_locked(cell))
         self.left_out.add(index)
         self._note(index, f"{how}, and was left out")
 
@@ -138,10 +179,6 @@ def lab_seed(root: Path, lab: str) -> str:
     return hmac.new(private.encode(), lab.encode(), "sha256").hexdigest() if private else ""
 
 
-def error_of(cell: NotebookNode) -> NotebookNode | None:
-    return next((each for each in cell.get("outputs", []) if each.output_type == "error"), None)
-
-
 def _device() -> str:
     return os.environ.get("GPULAB_DEVICE") or "virtual"
 
@@ -157,40 +194,3 @@ def _role(cell: NotebookNode) -> str:
         cell
     )
     return "stub" if untouched else "student"
-
-
-def _lacks_a_name(test: NotebookNode) -> bool:
-    error = error_of(test)
-    return error is not None and "is not defined" in error.evalue
-
-
-def _tests_that_lack_a_module(notebook: NotebookNode) -> dict[str, str]:
-    """The answer may be right, and need a package or a file that only its student has."""
-    held: dict[str, str] = {}
-    missing = ""  # in the latest cell that stopped at an import, and so defined nothing more
-    for cell in notebook.cells:
-        error = error_of(cell)
-        found = error and MISSING_MODULE.search(error.evalue)
-        if not is_test(cell):
-            missing = found[0] if found else missing
-        elif found or (missing and _lacks_a_name(cell)):
-            why = found[0] if found else missing
-            held[grade_id(cell)] = f"{why}. Install it, or ask the student for the file."
-    return held
-
-
-def _held_tests(notebook: NotebookNode) -> dict[str, str]:
-    """The tests whose failure says nothing about the answer, and why."""
-    held: dict[str, str] = {}
-    trouble: dict[str, str] = {}
-    for cell in notebook.cells:
-        error, name = error_of(cell), grade_id(cell)
-        if error and error.ename == CANNOT_GRADE and name:
-            # Trouble in a set-up or given cell bears on every exercise after it.
-            bears_on = exercise_name(name) if is_solution(cell) or is_test(cell) else "all"
-            reason = error.evalue.removeprefix("This cannot be graded here.")
-            trouble.setdefault(bears_on, " ".join(reason.split()))
-        why = trouble.get("all") or trouble.get(exercise_name(name))
-        if error and why and is_test(cell):
-            held[name] = why
-    return held

@@ -14,12 +14,7 @@ from nbformat import NotebookNode, from_dict, v4
 from nbgrader.preprocessors import NbGraderPreprocessor
 from nbgrader.utils import is_grade, is_solution
 
-from autograder.notebooks import (
-    defined_names,
-    grade_id,
-    is_test,
-    words,
-)
+from autograder.notebooks import defined_names, grade_id, is_test, words
 from autograder.submission.matching import HandedInCell, Recognised
 from autograder.submission.running.outputs import inert_markdown, pictures_in
 

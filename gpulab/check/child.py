@@ -9,8 +9,8 @@ import pickle
 import sys
 import threading
 import time
-import timeit
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,13 +18,11 @@ import numpy as np
 
 from gpulab import session
 from gpulab.callsites import failing_site
-from gpulab.check import pickling
 from gpulab.check.inputs import Placer
 from gpulab.check.jobs import DeviceValues, Failure, Job, Limits, Opaque, Outcome
 from gpulab.check.launcher import GRACE_SECONDS, overwrite, too_slow
-from gpulab.errors import CannotGradeError, GpuLabError, UnsupportedError
-from gpulab.virtual import early_reads, user_time
-from gpulab.virtual import gpu as virtual
+from gpulab.check.targets import Target
+from gpulab.errors import GpuLabError, UnsupportedError, cause_of
 
 MOST_PRINTED = 2000
 PLAIN_DATA = (type(None), bool, int, float, complex, str, bytes, np.generic)
@@ -49,15 +47,15 @@ class Printed(io.StringIO):
         return len(text)
 
 
-def run(job: Job) -> Iterator[Outcome]:
+def run(job: Job, target: Target) -> Iterator[Outcome]:
     linecache.cache.update(job.sources)
     try:
-        _start_device(job)
-        answer, calls = pickling.unpack(job.packed)
+        target.start()
+        answer, calls = pickle.loads(job.packed)
         if "cuda.core" in sys.modules:  # the notebook will have done this in an earlier cell
             sys.modules["cuda.core"].Device().set_current()
     except BaseException as error:
-        yield Outcome(failure=_failure(error, job.limits))
+        yield Outcome(failure=_failure(error, target.limits))
         return
 
     for arguments in calls:
@@ -66,47 +64,26 @@ def run(job: Job) -> Iterator[Outcome]:
             with contextlib.redirect_stdout(printed), contextlib.redirect_stderr(printed):
                 warm_up = Outcome()
                 if job.warm_up:
-                    _call(answer, arguments, job, warm_up)
+                    _call(answer, arguments, target, warm_up)
                     printed.seek(0)
                     printed.truncate()
                 if warm_up.trace and warm_up.trace.hazards:
                     outcome = warm_up
                 else:
-                    _call(answer, arguments, job, outcome)
+                    _call(answer, arguments, target, outcome)
         except BaseException as error:
-            outcome.failure = _failure(error, job.limits)
+            outcome.failure = _failure(error, target.limits)
         outcome.printed = printed.getvalue()
         yield outcome
         if outcome.failure:
             return
 
 
-def _start_device(job: Job) -> None:
-    if job.profile is None:
-        session.start("gpu")
-        return
-    session.start_virtual(job.profile)
-    virtual.current().spoil_kernels = job.spoil_kernels
-    virtual.current().kernel_budget = job.limits.kernel_steps
-    user_time.give_to_user_code()
-    timeit.default_timer = user_time.virtual_time.perf_counter
-
-
-def _call(answer: Callable[..., Any], arguments: Any, job: Job, outcome: Outcome) -> None:
-    placer = Placer()
-    placed = placer.place(arguments)
-    gpu = None if job.profile is None else virtual.current()
+def _call(answer: Callable[..., Any], arguments: Any, target: Target, outcome: Outcome) -> None:
+    inputs = Placer()
+    call = partial(answer, *inputs.place(arguments))
     with session.record(calls=True) as outcome.trace:
-        if gpu:
-            gpu.cargo = outcome.cargo = set() if job.note_cargo else None
-            gpu.pinned_held.restart()
-            gpu.device_reserved.restart()
-        value = answer(*placed)
-        if gpu:
-            early_reads.inspect_result(value)
-            outcome.peak_pinned_bytes = gpu.pinned_held.peak - placer.pinned_bytes
-            outcome.peak_device_bytes = gpu.device_reserved.peak - placer.device_bytes
-            gpu.cargo = None
+        value = target.call(call, inputs, outcome)
     outcome.value = _as_data(value)
 
 
@@ -123,16 +100,16 @@ def _as_data(value: Any) -> Any:
 
 
 def _failure(error: BaseException, limits: Limits) -> Failure:
-    site = failing_site(error)
+    site, cause = failing_site(error), cause_of(error)
     if isinstance(error, KeyboardInterrupt):
         return Failure(too_slow(limits), site)
     if isinstance(error, UnsupportedError | GpuLabError):
-        return Failure(str(error), site, cannot_grade=isinstance(error, CannotGradeError))
-    if isinstance(error, NotImplementedError):
-        return Failure("not answered yet", site, unanswered=True)
+        return Failure(str(error), site, cause)
+    if cause.unanswered:
+        return Failure("not answered yet", site, cause)
     text = str(error)[:MOST_PRINTED]
     advice = "".join(f"\n{words}" for sign, words in IN_PLAIN_WORDS.items() if sign in text)
-    return Failure(f"It raised {type(error).__name__}: {text}{advice}", site)
+    return Failure(f"It raised {type(error).__name__}: {text}{advice}", site, cause)
 
 
 def _watch_the_time(limits: Limits) -> None:
@@ -146,9 +123,9 @@ def _watch_the_time(limits: Limits) -> None:
 
 def main(folder: Path) -> None:
     with (folder / "job").open("rb") as file:
-        job: Job = pickle.load(file)
+        job, target = pickle.load(file)
     (folder / "started").touch()  # whatever happens next is the answer's doing
-    threading.Thread(target=_watch_the_time, args=[job.limits], daemon=True).start()
-    overwrite(folder / "result", list(run(job)))
+    threading.Thread(target=_watch_the_time, args=[target.limits], daemon=True).start()
+    overwrite(folder / "result", list(run(job, target)))
     (folder / "finished").touch()
     os._exit(0)  # without waiting for threads that the answer left running

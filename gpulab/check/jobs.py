@@ -1,11 +1,11 @@
 """What the parent sends to the child, and what comes back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from numpy.typing import NDArray
 
-from gpulab.profile import Profile
+from gpulab.errors import Cause
 from gpulab.trace import Kind, Site, Trace
 from gpulab.units import GiB
 
@@ -24,11 +24,7 @@ class Limits:
 class Job:
     packed: bytes  # the answer, and the arguments of each call to it
     sources: dict[str, Any]  # the text of notebook cells, which exists only in linecache
-    profile: Profile | None  # None for the real GPU
-    limits: Limits
     warm_up: bool = False
-    spoil_kernels: bool = False
-    note_cargo: bool = False
 
 
 @dataclass(frozen=True)
@@ -54,8 +50,7 @@ class Failure:
 
     message: str
     site: Site | None = None
-    unanswered: bool = False
-    cannot_grade: bool = False  # the fault is this machine's, and not the answer's
+    cause: Cause = field(default_factory=Cause)
 
 
 @dataclass
@@ -66,4 +61,4 @@ class Outcome:
     printed: str = ""
     peak_pinned_bytes: int = 0
     peak_device_bytes: int = 0
-    cargo: set[tuple[Kind, int]] | None = None
+    copied: set[tuple[Kind, int]] = field(default_factory=set)  # checksums, if they were asked for

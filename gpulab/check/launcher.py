@@ -18,6 +18,7 @@ from typing import Any
 import psutil
 
 from gpulab.check.jobs import Failure, Job, Limits, Outcome
+from gpulab.check.targets import Target
 from gpulab.check.usage import Usage, family, kill_all
 from gpulab.errors import CannotGradeError
 from gpulab.units import MiB, format_bytes
@@ -39,8 +40,8 @@ CHILD_SETTINGS = {
 }
 
 
-class Nursery:
-    """Our end of nursery.py. Requests go down its stdin, and all else through a folder."""
+class ForkServer:
+    """Our end of forkserver.py. Requests go down its stdin, and all else through a folder."""
 
     def __init__(self, forks: bool) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="gpulab-"))
@@ -58,10 +59,10 @@ class Nursery:
             start_new_session=True,  # an interrupt is for the notebook, which then stops the check
         )
 
-    def start_child(self, job: Job) -> None:
+    def start_child(self, job: Job, target: Target) -> None:
         for sign in ("started", "finished", "status"):
             (self.folder / sign).unlink(missing_ok=True)
-        overwrite(self.folder / "job", job)
+        overwrite(self.folder / "job", (job, target))
         environment = os.environ | CHILD_SETTINGS
         request = {"cwd": os.getcwd(), "path": _import_path(), "environment": environment}
         with contextlib.suppress(BrokenPipeError):  # its exit is noticed next
@@ -92,26 +93,25 @@ class Nursery:
         shutil.rmtree(self.folder, ignore_errors=True)
 
 
-_idle_nurseries: list[Nursery] = []
+_idle_servers: list[ForkServer] = []
 
 
 def cell_sources() -> dict[str, Any]:
     return {name: entry for name, entry in linecache.cache.items() if entry[1:2] == (None,)}
 
 
-def run_job(job: Job) -> list[Outcome]:
-    """One outcome for each call, up to the first that fails."""
-    # CUDA reads the environment as it loads, so a real GPU always gets a new process.
-    nursery = _take_nursery(forks=CAN_FORK and job.profile is not None)
+def run_job(job: Job, target: Target) -> list[Outcome]:
+    """Run the answer there, in a child. One outcome for each call, up to the first that fails."""
+    server = _take_server(forks=CAN_FORK and target.may_fork)
     try:
-        nursery.start_child(job)
-        problem = _supervise(nursery, job.limits)
-        return [Outcome(failure=Failure(problem))] if problem else nursery.outcomes()
+        server.start_child(job, target)
+        problem = _supervise(server, target.limits)
+        return [Outcome(failure=Failure(problem))] if problem else server.outcomes()
     finally:
-        if nursery.is_ready_for_more():
-            _idle_nurseries.append(nursery)
+        if server.is_ready_for_more():
+            _idle_servers.append(server)
         else:
-            nursery.stop()
+            server.stop()
 
 
 def overwrite(path: Path, contents: object) -> None:
@@ -129,24 +129,24 @@ def too_slow(limits: Limits) -> str:
     )
 
 
-def _take_nursery(forks: bool) -> Nursery:
-    while forks and _idle_nurseries:
-        nursery = _idle_nurseries.pop()
-        if nursery.is_ready_for_more():
-            return nursery
-        nursery.stop()
-    return Nursery(forks)
+def _take_server(forks: bool) -> ForkServer:
+    while forks and _idle_servers:
+        server = _idle_servers.pop()
+        if server.is_ready_for_more():
+            return server
+        server.stop()
+    return ForkServer(forks)
 
 
 def _import_path() -> list[str]:
     return [os.path.abspath(folder) for folder in sys.path]
 
 
-def _supervise(nursery: Nursery, limits: Limits) -> str | None:
-    usage = Usage(nursery.process)  # processes that the answer starts count too
+def _supervise(server: ForkServer, limits: Limits) -> str | None:
+    usage = Usage(server.process)  # processes that the answer starts count too
     while True:
         for _ in range(POLLS_FOR_EACH_SAMPLE):
-            if nursery.exit_status() is not None:
+            if server.exit_status() is not None:
                 return None
             time.sleep(POLL_SECONDS)
         usage.sample()
@@ -159,9 +159,9 @@ def _supervise(nursery: Nursery, limits: Limits) -> str | None:
 
 
 @atexit.register
-def _stop_idle_nurseries() -> None:
-    while _idle_nurseries:
-        _idle_nurseries.pop().stop()
+def _stop_idle_servers() -> None:
+    while _idle_servers:
+        _idle_servers.pop().stop()
 
 
 def _describe_exit(status: int | None) -> str:

@@ -1,4 +1,4 @@
-"""Carries an answer, and everything that it refers to, into another process.
+"""Pickles an answer, and everything that it refers to, for another process.
 
 cloudpickle does most of it. What it cannot know is that `cupy` may be real here and virtual
 there. So CuPy's functions travel by name, and its objects as recipes that use the public API.
@@ -7,7 +7,6 @@ there. So CuPy's functions travel by name, and its objects as recipes that use t
 import functools
 import io
 import marshal
-import pickle
 import sys
 import time
 from importlib import import_module
@@ -18,7 +17,10 @@ import cloudpickle
 import numpy as np
 
 from gpulab.errors import UnsupportedError
-from gpulab.virtual.api.modules import SURFACE, is_ours
+from gpulab.virtual import patches
+from gpulab.virtual.api.errors import refuse
+from gpulab.virtual.api.modules import MEMBERS
+from gpulab.virtual.api.surface import is_ours
 
 CachedFunction = type(functools.cache(len))
 Recipe = tuple[Any, ...]
@@ -30,18 +32,17 @@ def pack(payload: Any) -> bytes:
     return file.getvalue()
 
 
-def unpack(packed: bytes) -> Any:
-    return pickle.loads(packed)
-
-
 class _Packer(cloudpickle.Pickler):
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file)
-        self._cupy_names = _public_cupy_names()
+        self._by_name = _public_cupy_names()
+        # Pickle would refuse whichever of these is not in NumPy at the moment.
+        for conversions in (patches.CONVERSIONS, patches.WATCHED_CONVERSIONS):
+            self._by_name |= {id(each): ("numpy", name) for name, each in conversions.items()}
 
     def reducer_override(self, obj: Any) -> Any:
-        if id(obj) in self._cupy_names:
-            return _look_up, self._cupy_names[id(obj)]
+        if id(obj) in self._by_name:
+            return _look_up, self._by_name[id(obj)]
         if isinstance(obj, CodeType):  # cloudpickle would drop the file name that finds its lines
             return marshal.loads, (marshal.dumps(obj),)
         if isinstance(obj, ModuleType) and obj.__name__ == "time":
@@ -75,7 +76,7 @@ def _public_cupy_names() -> dict[int, tuple[str, str]]:
         for name, member in vars(sys.modules[module]).items():
             if "._" not in f"{module}.{name}" and _is_cupy_callable(member):
                 names[id(member)] = (module, name)
-    for module, members in SURFACE.items():
+    for module, members in MEMBERS.items():
         imported = _already_imported(module)
         if imported is not None and "." in module:
             package, _, name = module.rpartition(".")
@@ -134,9 +135,7 @@ def _cupy_recipe(obj: Any) -> Recipe | None:
     if owner is not None and _is_cupy(type(owner).__module__):
         return getattr, (owner, obj.__name__)
     if type(obj).__name__ in ("ElementwiseKernel", "ReductionKernel"):
-        raise UnsupportedError(
-            f"The virtual GPU has no cupy.{type(obj).__name__}. Use array operations, or CUDA C."
-        )
+        refuse(f"cupy.{type(obj).__name__}")
     return None
 
 
@@ -159,16 +158,8 @@ def _host_array_recipe(array: Any, cp: ModuleType) -> Recipe | None:
         offset = array.ctypes.data - block.ptr
         return _pinned_view, (block, offset, array.shape, array.dtype, array.strides)
     if array.size and cp.cuda.pinned_memory.is_memory_pinned(array.ctypes.data):  # registered
-        return _pinned_view, (_Block(array.tobytes()), 0, array.shape, array.dtype, None)
+        return _pinned_copy, (array.tobytes(), array.shape, array.dtype)
     return None
-
-
-class _Block:
-    def __init__(self, contents: bytes) -> None:
-        self._contents = contents
-
-    def __reduce__(self) -> Recipe:
-        return _pinned_block, (self._contents,)
 
 
 def _own_state(obj: Any, base: type) -> dict[str, Any] | None:
@@ -181,7 +172,7 @@ def _own_state(obj: Any, base: type) -> dict[str, Any] | None:
 
 
 def _look_up(module: str, name: str) -> Any:
-    if f"{module}.{name}" in SURFACE:
+    if f"{module}.{name}" in MEMBERS:
         return import_module(f"{module}.{name}")
     return getattr(import_module(module), name)
 
@@ -222,6 +213,10 @@ def _pinned_block(contents: bytes) -> Any:
     block = cuda.PinnedMemoryPointer(cuda.PinnedMemory(len(contents)), 0)
     np.frombuffer(block, np.uint8)[:] = np.frombuffer(contents, np.uint8)
     return block
+
+
+def _pinned_copy(contents: bytes, shape: Any, dtype: Any) -> Any:
+    return _pinned_view(_pinned_block(contents), 0, shape, dtype, None)
 
 
 def _pinned_view(block: Any, offset: int, shape: Any, dtype: Any, strides: Any) -> Any:

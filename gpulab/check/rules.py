@@ -23,7 +23,7 @@ class Run:
 
     outcome: Outcome
     trace: Trace
-    run_again: Callable[..., Outcome]  # with the given changes to the job
+    run_again: Callable[..., Outcome]  # with the given changes to its VirtualTarget
 
     def __post_init__(self) -> None:
         self.value = self.outcome.value
@@ -75,14 +75,14 @@ class Run:
 
     def host_only_copies(self, source: Any) -> None:
         """`source` goes up just as it is, and the result is just what came down."""
-        cargo = self.run_again(note_cargo=True).cargo or set()
+        copied = self.run_again(checksum_copies=True).copied
         ends: dict[Kind, tuple[Any, str]] = {
             "upload": (source, "before"),
             "download": (self.value, "after"),
         }
         for kind, (array, when) in ends.items():
             self.require(
-                (kind, checksum(array)) in cargo,
+                (kind, checksum(array)) in copied,
                 f"The host changes the data {when} the {kind}. Do that step on the GPU too."
                 f"{by_line(self.trace.select(kind))}",
             )

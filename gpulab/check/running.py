@@ -14,13 +14,12 @@ from gpulab.check.comparing import Expectation, show
 from gpulab.check.jobs import Job, Limits, Outcome
 from gpulab.check.launcher import cell_sources, run_job
 from gpulab.check.rules import BrokenRuleError, Run
+from gpulab.check.targets import RealTarget, VirtualTarget
 from gpulab.errors import CannotGradeError, ConfigError, GpuLabError, UnsupportedError
 from gpulab.trace import Trace
-from gpulab.units import GiB, counted
+from gpulab.units import counted
 
 LIMITS = Limits()
-# A real GPU compiles kernels on first use, and its libraries alone fill a gigabyte or two.
-REAL_LIMITS = Limits(cpu_seconds=45, memory_bytes=5 * GiB, wall_seconds=60)
 
 Answer = Callable[..., Any]
 
@@ -39,15 +38,11 @@ def run(
     An error or a hazard fails at once. `warm_up` makes one call first that is not timed.
     """
     name = name or _name_of(answer)
-    job = _job(answer, [arguments], name, profile, warm_up)
-    (outcome,) = _outcomes(job)
-    _echo(outcome.printed)
-    if outcome.failure or outcome.trace is None:
-        assert outcome.failure is not None
-        raise verdicts.did_not_return(name, outcome.failure, reread)
-
+    job, target = _job(answer, [arguments], name, warm_up), _virtual(profile)
+    outcome = _returned(job, target, name, reread)
     trace = outcome.trace
-    finished = Run(outcome, trace, lambda **changes: run_job(replace(job, **changes))[0])
+    assert trace is not None
+    finished = Run(outcome, trace, lambda **changes: run_job(job, replace(target, **changes))[0])
     try:
         finished.require(not trace.hazards, verdicts.first_hazard(trace))
         yield finished
@@ -112,7 +107,7 @@ def _results(
     """For each case: the call as text, its result, what was expected, and what it printed."""
     if not cases:
         raise ValueError("a check needs at least one case")
-    outcomes = _outcomes(_job(answer, [arguments for arguments, _ in cases], name, "h100"))
+    outcomes = _outcomes(_job(answer, [arguments for arguments, _ in cases], name), _virtual())
     for (arguments, expected), outcome in zip(cases, outcomes, strict=False):
         call = f"{_name_of(answer)}({', '.join(map(show, arguments))})"
         if outcome.failure:
@@ -124,11 +119,7 @@ def _results(
 def value_of(answer: Answer, reread: str) -> Any:
     """What an answer with no arguments returns."""
     name = _name_of(answer)
-    (outcome,) = _outcomes(_job(answer, [()], name, "h100"))
-    _echo(outcome.printed)
-    if outcome.failure:
-        raise verdicts.did_not_return(name, outcome.failure, reread)
-    return outcome.value
+    return _returned(_job(answer, [()], name), _virtual(), name, reread).value
 
 
 def simulate(
@@ -136,7 +127,7 @@ def simulate(
 ) -> Trace:
     """Run a function on the virtual GPU, even from a real one, for its trace and its hazards."""
     name = _name_of(function)
-    (outcome,) = _outcomes(_job(function, [arguments], name, profile, warm_up))
+    (outcome,) = _outcomes(_job(function, [arguments], name, warm_up), _virtual(profile))
     if outcome.failure:
         where = f"\n  at {outcome.failure.site}" if outcome.failure.site else ""
         raise GpuLabError(f"{name} could not be simulated. {outcome.failure.message}{where}")
@@ -148,7 +139,7 @@ def _name_of(answer: Answer) -> str:
     return str(getattr(getattr(answer, "func", answer), "__name__", "the answer"))
 
 
-def _job(answer: Answer, calls: list[Any], name: str, profile: str, warm_up: bool = False) -> Job:
+def _job(answer: Answer, calls: list[Any], name: str, warm_up: bool = False) -> Job:
     session.backend()  # fails clearly if the set-up cell has not run
     try:
         packed = pickling.pack((answer, calls))
@@ -160,13 +151,25 @@ def _job(answer: Answer, calls: list[Any], name: str, profile: str, warm_up: boo
             "Create that object inside your function."
         )
         raise verdicts.failed(name, diagnosis, "") from None
-    return Job(packed, cell_sources(), profiles.load(profile), LIMITS, warm_up)
+    return Job(packed, cell_sources(), warm_up)
 
 
-def _outcomes(job: Job) -> list[Outcome]:
-    outcomes = run_job(job)
+def _virtual(profile: str = "h100") -> VirtualTarget:
+    return VirtualTarget(profiles.load(profile), LIMITS)
+
+
+def _returned(job: Job, target: VirtualTarget, name: str, reread: str) -> Outcome:
+    (outcome,) = _outcomes(job, target)
+    _echo(outcome.printed)
+    if outcome.failure:
+        raise verdicts.did_not_return(name, outcome.failure, reread)
+    return outcome
+
+
+def _outcomes(job: Job, target: VirtualTarget) -> list[Outcome]:
+    outcomes = run_job(job, target)
     failure = outcomes[-1].failure
-    if failure and failure.cannot_grade:
+    if failure and failure.cause.cannot_grade:
         raise CannotGradeError(f"This cannot be graded here. {failure.message}")
     return outcomes
 
@@ -180,7 +183,7 @@ def _show_on_real_gpu(job: Job, name: str, graded: Run) -> None:
     """For no points, so nothing here may raise. Nobody is watching when nbgrader runs."""
     if not session.backend().device.measured or "NBGRADER_EXECUTION" in os.environ:
         return
-    (outcome,) = run_job(replace(job, profile=None, limits=REAL_LIMITS, warm_up=True))
+    (outcome,) = run_job(replace(job, warm_up=True), RealTarget())
     if outcome.failure or outcome.trace is None:
         problem = outcome.failure.message if outcome.failure else ""
         print(f"On your GPU, for no points, it did not finish. {problem}")

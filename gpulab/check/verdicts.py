@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from gpulab.check.jobs import Failure
-from gpulab.errors import GpuLabError
+from gpulab.errors import Cause, GpuLabError
 from gpulab.trace import DEFAULT_STREAM, GPU_KINDS, Site, Span, Trace, Traffic
 from gpulab.trace.accounting import UNEXPLAINED, breakdown
 from gpulab.units import KiB, format_bytes
@@ -17,6 +17,8 @@ NOTABLE_SHARE = 0.08
 class CheckFailedError(GpuLabError, AssertionError):
     """An answer does not meet its specification."""
 
+    cause = Cause()
+
 
 def failed(name: str, diagnosis: str, reread: str) -> CheckFailedError:
     advice = f"\nReread {reread}." if reread else ""
@@ -24,13 +26,16 @@ def failed(name: str, diagnosis: str, reread: str) -> CheckFailedError:
 
 
 def did_not_return(name: str, failure: Failure, reread: str, call: str = "") -> CheckFailedError:
-    if failure.unanswered:
-        return CheckFailedError(
+    if failure.cause.unanswered:
+        error = CheckFailedError(
             f"{name} is not answered yet. "
             "Replace `raise NotImplementedError()` with your code, then run both cells again."
         )
-    where = f"\n  at {failure.site}" if failure.site else ""
-    return failed(name, f"{call}{failure.message}{where}", reread)
+    else:
+        where = f"\n  at {failure.site}" if failure.site else ""
+        error = failed(name, f"{call}{failure.message}{where}", reread)
+    error.cause = failure.cause
+    return error
 
 
 def first_hazard(trace: Trace) -> str:

@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from importlib import import_module
 from pathlib import Path
 
 from gpulab.errors import GpuLabError
@@ -55,25 +56,9 @@ def parser() -> argparse.ArgumentParser:
 def main(arguments: list[str] | None = None) -> int:
     options = parser().parse_args(arguments)
     try:
-        if options.command == "doctor":
-            from gpulab.cli.doctor import doctor
-
-            return doctor()
-        if options.command == "calibrate":
-            from gpulab.cli.calibrate import calibrate
-
-            return calibrate(options.output)
-        if options.command == "topology":
-            from gpulab.cli.topology import topology
-
-            return topology(options.file, options.json)
-        if options.command == "audit":
-            from gpulab.cli.audit import audit
-
-            return audit(options)
-        from gpulab.cli.run import run
-
-        return run(options)
+        # Imported only now, so that each command starts quickly.
+        command = getattr(import_module(f"gpulab.cli.{options.command}"), options.command)
+        return int(command(options))
     except GpuLabError as error:
         print(f"gpulab: {error}", file=sys.stderr)
         return USAGE_ERROR

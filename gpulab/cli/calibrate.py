@@ -1,14 +1,14 @@
 """`gpulab calibrate`."""
 
+import argparse
 import sys
-from pathlib import Path
 
 from gpulab import session
 from gpulab.cli.outputs import writable
 
 
-def calibrate(output: Path) -> int:
-    output = writable(output)
+def calibrate(options: argparse.Namespace) -> int:
+    output = writable(options.output)
     print(session.start("gpu", source="Calibrating"), file=sys.stderr)
     from gpulab import calibration
 

@@ -1,5 +1,6 @@
 """`gpulab doctor`: what this machine has, what is wrong, and the command that mends it."""
 
+import argparse
 import os
 import platform
 from collections.abc import Iterator
@@ -29,7 +30,7 @@ class Finding:
     text: str
 
 
-def doctor() -> int:
+def doctor(options: argparse.Namespace) -> int:
     """Exit with 1 only if the course cannot run as configured. Having no GPU is not that."""
     findings = [*_host(), *_device()]
     table = Table(box=None, show_header=False)

@@ -70,9 +70,9 @@ def _record(script: Path, source: bytes, arguments: list[str]) -> tuple[Trace, i
 
     virtual = not session.backend().device.measured
     if virtual:
-        from gpulab.virtual import early_reads, user_time
+        from gpulab.virtual import early_reads, patches
 
-        user_time.give_to_user_code()
+        patches.follow_user_code()
     with session.record(calls=True) as trace:
         status = _execute(source, vars(main))
         if virtual:

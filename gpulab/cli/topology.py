@@ -1,5 +1,6 @@
 """`gpulab topology`: the nodes, and the binding to use for each GPU."""
 
+import argparse
 import json
 import sys
 from dataclasses import asdict
@@ -17,9 +18,10 @@ NUMBERING = (
 )
 
 
-def topology(file: Path | None, as_json: bool) -> int:
+def topology(options: argparse.Namespace) -> int:
+    file = options.file
     found = read_topology() if file is None else read_topology(_text_of(file), str(file))
-    print(json.dumps(_as_data(found)) if as_json else _as_text(found))
+    print(json.dumps(_as_data(found)) if options.json else _as_text(found))
     return 0
 
 

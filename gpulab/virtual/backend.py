@@ -7,10 +7,10 @@ from typing import Any
 from gpulab.backend import Device, SuppliedKernel
 from gpulab.profile import Profile, curve_ns
 from gpulab.trace import Trace
-from gpulab.virtual import user_time
-from gpulab.virtual.api import modules
+from gpulab.virtual import patches, user_time
 from gpulab.virtual.api.launching import unwrap
 from gpulab.virtual.api.streams import queue_of
+from gpulab.virtual.commands import Footprint, Launch
 from gpulab.virtual.gpu import power_on
 from gpulab.virtual.recording import Recording
 from gpulab.virtual.sms import KernelCost
@@ -20,7 +20,7 @@ class VirtualBackend:
     def __init__(self, profile: Profile) -> None:
         self.gpu = power_on(profile)
         self.device = Device(profile.name, measured=False, card=profile.card)
-        modules.install()
+        patches.stand_in_for_cupy()
 
     def now_ns(self) -> int:
         return user_time.now_ns()
@@ -49,9 +49,13 @@ class VirtualBackend:
     ) -> None:
         gpu = self.gpu
         gpu.call(gpu.calls.launch)
-        kernel.twin(*unwrap(list(arguments), []))
         block_ns = max(block_ns, round(gpu.profile.compute.kernel_floor_us * 1000))
         reads = [arguments[index]._region for index in kernel.reads]
         writes = [arguments[index]._region for index in kernel.writes]
-        cost = KernelCost(blocks, kernel.threads, block_ns)
-        gpu.launch(queue_of(), kernel.name, cost, reads, writes)
+        cost, values = KernelCost(blocks, kernel.threads, block_ns), unwrap(list(arguments), [])
+
+        def run() -> Footprint:
+            kernel.twin(*values)
+            return Footprint(cost, reads, writes)
+
+        gpu.issue(queue_of(), Launch(kernel.name, run))

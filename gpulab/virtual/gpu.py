@@ -5,7 +5,8 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar, cast
 
 import simpy
 
@@ -14,8 +15,9 @@ from gpulab.errors import UnsupportedError
 from gpulab.profile import Profile
 from gpulab.trace import COPY_KINDS, Hazard, Kind, Span
 from gpulab.virtual import hazard_reports
-from gpulab.virtual.guards import Guards, checksum
-from gpulab.virtual.hazards import Conflict, HazardDetector, HostUse
+from gpulab.virtual.commands import Copy, Footprint, Launch
+from gpulab.virtual.guards import Guards, as_bytes
+from gpulab.virtual.hazards import Conflict, DeviceUse, HazardDetector, HostUse
 from gpulab.virtual.pinned_ranges import PinnedRanges
 from gpulab.virtual.recording import Recording
 from gpulab.virtual.regions import Region
@@ -25,6 +27,8 @@ from gpulab.virtual.sms import KernelCost, Multiprocessors
 
 # The steps after which a user's kernel is taken never to end: about 15 s, in a tight loop.
 KERNEL_BUDGET = 10_000_000
+
+State = TypeVar("State")
 
 
 class HazardWarning(UserWarning):
@@ -56,10 +60,8 @@ class VirtualGPU:
         self.device_reserved = Gauge()
         self.pinned_held = Gauge()
         self.kernel_budget = KERNEL_BUDGET
-        # A check sets this to learn whether an answer's result depends on its kernels.
-        self.spoil_kernels = False
-        # And this, to learn what each copy carried: its direction and a checksum.
-        self.cargo: set[tuple[Kind, int]] | None = None
+        # Each is told of every command that is issued, with the regions that it wrote.
+        self.listeners: list[Callable[[Launch | Copy, list[Region]], None]] = []
 
         env = self.scheduler.env
         link = profile.link
@@ -73,11 +75,11 @@ class VirtualGPU:
         self._thread = threading.current_thread()
         self._per_gpu: dict[Callable[[], Any], Any] = {}
 
-    def state(self, make: Callable[[], Any]) -> Any:
+    def state(self, make: Callable[[], State]) -> State:
         """State that the CuPy layer keeps for this GPU, made on first use."""
         if make not in self._per_gpu:
             self._per_gpu[make] = make()
-        return self._per_gpu[make]
+        return cast(State, self._per_gpu[make])
 
     def defer(self, cleanup: Callable[[], None]) -> None:
         """Finalizers can fire anywhere, even inside the simulation, so their work waits."""
@@ -97,13 +99,13 @@ class VirtualGPU:
     def host_work(self, kind: Kind, name: str, nanoseconds: int, nbytes: int = 0) -> None:
         start_ns = self.scheduler.now_ns
         self.scheduler.spend(nanoseconds)
-        self.host_span(kind, name, start_ns, nbytes)
+        self.host_span(kind, name, start_ns, nbytes=nbytes)
 
-    def host_span(self, kind: Kind, name: str, start_ns: int, nbytes: int = 0) -> None:
+    def host_span(self, kind: Kind, name: str, start_ns: int, **details: Any) -> None:
         """Note something that the host did from `start_ns` until now."""
         end_ns = self.scheduler.now_ns
         if self.recording is not None and end_ns > start_ns:
-            span = Span(kind, name, start_ns, end_ns, nbytes=nbytes, site=calling_site())
+            span = Span(kind, name, start_ns, end_ns, site=calling_site(), thread=0, **details)
             self.recording.spans.append(span)
 
     def wait_for(self, operations: Iterable[Operation]) -> None:
@@ -119,62 +121,77 @@ class VirtualGPU:
         if region.values.size and self.detector.host_uses(use):
             self.guards.release(region, uploads=writes)  # or they would report it again
 
-    def launch(
-        self, queue: Queue, name: str, cost: KernelCost, reads: list[Region], writes: list[Region]
-    ) -> None:
-        def work(operation: Operation) -> Steps:
-            launch = self._sms.run(cost, queue.priority, queue.sms)
-            yield launch.done
-            operation.start_ns = launch.start_ns or operation.start_ns
-            self._gpu_span("kernel", name, operation)
-
-        self._issue(queue, f"kernel {name}", work, reads, writes)
-        if self.spoil_kernels:
-            for region in writes:
-                region.values[...] = region.values + 1
-
-    def copy(
-        self,
-        queue: Queue,
-        kind: Kind,
-        nbytes: int,
-        alone_ns: int,
-        pinned: bool,
-        reads: list[Region],
-        writes: list[Region],
+    def issue(
+        self, queue: Queue, command: Launch | Copy, ran: Footprint | None = None
     ) -> Operation:
-        def work(operation: Operation) -> Steps:
-            with self._engines[kind].request() as turn:
-                yield turn
-                operation.start_ns = self.scheduler.now_ns
-                yield self._link.move(nbytes, alone_ns)
-            self._gpu_span(kind, kind, operation, nbytes, pinned)
+        """Compute the command's values now, and queue it for its time and its order.
 
-        if self.cargo is not None:
-            (on_device,) = writes if kind == "upload" else reads
-            self.cargo.add((kind, checksum(on_device.values)))
-        return self._issue(queue, kind, work, reads, writes)
+        `ran` is for a kernel that has had to be run already, to learn the shape of its result.
+        """
+        if isinstance(command, Copy):
+            return self._copy(queue, command)
+        footprint = ran or command.run()
+        work = partial(self._kernel_steps, command.name, footprint.cost)
+        name = f"kernel {command.name}"
+        return self._enqueue(queue, command, name, work, footprint.reads, footprint.writes)
 
-    def _issue(
+    def _copy(self, queue: Queue, copy: Copy) -> Operation:
+        pinned = [copy.host] if isinstance(copy.host, Region) else []
+        on_host = copy.host.values if isinstance(copy.host, Region) else copy.host
+        work = partial(self._copy_steps, copy.kind, on_host.nbytes, copy.alone_ns, bool(pinned))
+        for region in pinned:
+            self.guards.release(region, uploads=copy.kind == "download")
+
+        if copy.kind == "upload":
+            as_bytes(copy.device.values)[:] = as_bytes(on_host)
+            operation = self._enqueue(queue, copy, "upload", work, pinned, [copy.device])
+            for region in pinned:
+                self.guards.guard_upload(DeviceUse(region, False, operation))
+            return operation
+
+        operation = self._enqueue(queue, copy, "download", work, [copy.device], pinned)
+        if pinned and not copy.blocking:
+            self.guards.guard_download(DeviceUse(pinned[0], True, operation), copy.device.values)
+        else:
+            as_bytes(on_host)[:] = as_bytes(copy.device.values)
+        return operation
+
+    def _enqueue(
         self,
         queue: Queue,
+        command: Launch | Copy,
         name: str,
         work: Callable[[Operation], Steps],
         reads: list[Region],
         writes: list[Region],
     ) -> Operation:
-        if self.recording is not None:
-            self.recording.count_operation()
+        correlation = self.recording.count_operation() if self.recording else None
         operation = self.scheduler.enqueue(queue, name, work)
+        operation.correlation = correlation
         self.detector.device_uses(operation, reads, writes)
+        for listener in self.listeners:
+            listener(command, writes)
         return operation
 
-    def _gpu_span(
-        self, kind: Kind, name: str, op: Operation, nbytes: int = 0, pinned: bool | None = None
-    ) -> None:
+    def _kernel_steps(self, name: str, cost: KernelCost, operation: Operation) -> Steps:
+        grid = self._sms.run(cost, operation.queue.priority, operation.queue.sms)
+        yield grid.done
+        operation.start_ns = grid.start_ns or operation.start_ns
+        self._gpu_span("kernel", name, operation)
+
+    def _copy_steps(
+        self, kind: Kind, nbytes: int, alone_ns: int, pinned: bool, operation: Operation
+    ) -> Steps:
+        with self._engines[kind].request() as turn:
+            yield turn
+            operation.start_ns = self.scheduler.now_ns
+            yield self._link.move(nbytes, alone_ns)
+        self._gpu_span(kind, kind, operation, nbytes=nbytes, pinned=pinned)
+
+    def _gpu_span(self, kind: Kind, name: str, op: Operation, **details: Any) -> None:
         if self.recording is not None:
-            end_ns = self.scheduler.now_ns
-            span = Span(kind, name, op.start_ns, end_ns, op.queue.id, nbytes, pinned, op.site)
+            details |= {"site": op.site, "device": 0, "correlation": op.correlation}
+            span = Span(kind, name, op.start_ns, self.scheduler.now_ns, op.queue.id, **details)
             self.recording.spans.append(span)
 
     def _report(self, conflict: Conflict) -> None:

@@ -40,7 +40,6 @@ class Guards:
         self._add(_Guard(use, checksum(use.region.values)))
 
     def guard_download(self, use: DeviceUse, payload: NDArray[Any]) -> None:
-        self.release(use.region, uploads=True)
         word = (POISON + len(self._poisoners) % 0x10000).to_bytes(4, "little")
         pattern, _ = self._poisoners.setdefault(use.site, (word * 2, use))
         target = as_bytes(use.region.values)

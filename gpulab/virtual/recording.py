@@ -19,13 +19,15 @@ class Recording:
     _faults: dict[Hashable, Hazard] = field(default_factory=dict)
     _last_culprits: dict[Hashable, object] = field(default_factory=dict)
 
-    def count_operation(self) -> None:
+    def count_operation(self) -> int:
+        """Returns its number in this recording."""
         self.operations += 1
         if self.operations > scheduler.MOST_OPERATIONS:
             raise GpuLabError(
                 f"A recording on the virtual GPU holds at most {scheduler.MOST_OPERATIONS:,} "
                 "copies and kernels. Record a shorter run."
             )
+        return self.operations
 
     def add_conflict(self, conflict: Conflict) -> None:
         """A loop repeats one mistake many times: keep the first, and count the rest."""

@@ -42,6 +42,7 @@ class Operation:
     done: simpy.Event = field(init=False)
     start_ns: int = 0
     end_ns: int = 0
+    correlation: int | None = None
     when_known: list[Callable[[], None]] = field(default_factory=list)
 
     @property

@@ -25,7 +25,7 @@ class KernelCost:
 
 
 @dataclass(eq=False)
-class Launch:
+class Grid:
     cost: KernelCost
     priority: int
     allowed: NDArray[np.bool_]
@@ -40,44 +40,44 @@ class Multiprocessors:
         self._env = env
         self._free_threads = np.full(profile.card.sms, profile.card.threads_per_sm)
         self._memory = SharedBandwidth(env, profile.compute.memory_gbps)
-        self._waiting: list[Launch] = []
+        self._waiting: list[Grid] = []
 
-    def run(self, cost: KernelCost, priority: int, sms: tuple[int, ...] | None) -> Launch:
+    def run(self, cost: KernelCost, priority: int, sms: tuple[int, ...] | None) -> Grid:
         allowed = np.full(self._free_threads.size, sms is None)
         allowed[list(sms or ())] = True
-        launch = Launch(cost, priority, allowed, cost.blocks, cost.blocks, self._env.event())
-        self._waiting.append(launch)
+        grid = Grid(cost, priority, allowed, cost.blocks, cost.blocks, self._env.event())
+        self._waiting.append(grid)
         self._waiting.sort(key=lambda waiting: waiting.priority)  # stable, and lower wins
         self._place_blocks()
-        return launch
+        return grid
 
     def _place_blocks(self) -> None:
         unclaimed = np.full(self._free_threads.size, True)
-        for launch in list(self._waiting):
-            room = self._free_threads // launch.cost.threads * (launch.allowed & unclaimed)
-            placed = _spread(launch.unplaced, room)
+        for grid in list(self._waiting):
+            room = self._free_threads // grid.cost.threads * (grid.allowed & unclaimed)
+            placed = _spread(grid.unplaced, room)
             if placed.any():
-                self._start_wave(launch, placed)
-            if not launch.unplaced:
-                self._waiting.remove(launch)
+                self._start_wave(grid, placed)
+            if not grid.unplaced:
+                self._waiting.remove(grid)
                 continue
             # Nobody overtakes a kernel that still has blocks to place, on the SMs that it may use.
-            unclaimed &= ~launch.allowed
+            unclaimed &= ~grid.allowed
             if not unclaimed.any():
                 return
 
-    def _start_wave(self, launch: Launch, placed: NDArray[np.int64]) -> None:
-        cost, count = launch.cost, int(placed.sum())
+    def _start_wave(self, grid: Grid, placed: NDArray[np.int64]) -> None:
+        cost, count = grid.cost, int(placed.sum())
         self._free_threads -= placed * cost.threads
-        launch.unplaced -= count
-        if launch.start_ns is None:
-            launch.start_ns = int(self._env.now)
+        grid.unplaced -= count
+        if grid.start_ns is None:
+            grid.start_ns = int(self._env.now)
 
         def end_wave(_: simpy.Event) -> None:
             self._free_threads += placed * cost.threads
-            launch.unfinished -= count
-            if not launch.unfinished:
-                launch.done.succeed()
+            grid.unfinished -= count
+            if not grid.unfinished:
+                grid.done.succeed()
             self._place_blocks()
 
         wave = self._memory.move(cost.nbytes * count / cost.blocks, cost.block_ns)

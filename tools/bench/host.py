@@ -1,8 +1,6 @@
 """The audit's speed, and how often the comparison is right on simulated noisy hosts."""
 
 import itertools
-import subprocess
-import sys
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -10,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from gpulab.host import compare
-from tools.bench.results import Result
+from tools.bench.results import Result, python
 
 TRIALS = 4000
 
@@ -32,7 +30,7 @@ def _one_host(rng: np.random.Generator, gain: float, rounds: int, noise: float) 
 
 def measure() -> Iterator[Result]:
     start = time.perf_counter()
-    subprocess.run([sys.executable, "-m", "gpulab", "audit"], check=True, capture_output=True)
+    python("-m", "gpulab", "audit")
     yield Result("gpulab audit, start to end", time.perf_counter() - start, " s", at_most=2)
 
     for gain, rounds in itertools.product((0, 0.05), (3, 20, 60)):

@@ -1,12 +1,9 @@
 """The kernel interpreter with no GPU: its speed beside Numba's simulator, and its counts."""
 
-import os
-import subprocess
-import sys
 import time
 from collections.abc import Iterator
 
-from tools.bench.results import OUTPUT, Result
+from tools.bench.results import OUTPUT, Result, python
 from tools.labs import master, points, run_exercise, unwatched
 from tools.lessons import ROOT
 
@@ -60,13 +57,13 @@ comparison.print_table()
 def measure() -> Iterator[Result]:
     if not NUMBA.exists():
         install = ["install", "--quiet", "--target", str(NUMBA), "numba>=0.61,<1"]
-        subprocess.run([sys.executable, "-m", "pip", *install], check=True)
-    ours = float(_printed_by(OURS))
-    theirs = float(_printed_by(THEIRS, NUMBA_ENABLE_CUDASIM="1", PYTHONPATH=str(NUMBA)))
+        python("-m", "pip", *install)
+    ours = float(python("-c", OURS))
+    theirs = float(python("-c", THEIRS, NUMBA_ENABLE_CUDASIM="1", PYTHONPATH=str(NUMBA)))
     name = f"Tiled transpose, threads a second: {ours:,.0f} ÷ Numba's simulator's {theirs:,.0f}"
     yield Result(name, ours / theirs, "×", at_least=100)
 
-    table = _printed_by(AGREEMENT)
+    table = python("-c", AGREEMENT)
     (OUTPUT / "kernels.md").write_text(table, "utf-8")
     rows = table.splitlines()[2:]
     agreeing = sum(row.endswith("| equal | equal |") for row in rows)
@@ -76,11 +73,6 @@ def measure() -> Iterator[Result]:
     seconds = {exercise: _seconds_to_check(exercise) for exercise in points(LAB)}
     slowest = max(seconds, key=lambda exercise: seconds[exercise])
     yield Result(f"Lab 09's slowest check cell ({slowest})", seconds[slowest], " s", at_most=3)
-
-
-def _printed_by(script: str, **variables: str) -> str:
-    command = [sys.executable, "-c", script]
-    return subprocess.check_output(command, cwd=ROOT, env=os.environ | variables, text=True)
 
 
 def _seconds_to_check(exercise: str) -> float:

@@ -1,22 +1,18 @@
 """The model against a real GPU, on programs that calibration does not use."""
 
 import json
-import os
-import subprocess
-import sys
 from collections.abc import Iterator
 
 import numpy as np
 
 from gpulab import session
 from gpulab.plots.picture import COLOURS, INK, finish, new_axes
-from tools.bench.results import OUTPUT, Result
-from tools.lessons import ROOT
+from tools.bench.results import OUTPUT, Result, python
 
 
 def measure() -> Iterator[Result]:
     fresh = OUTPUT / "profile.json"
-    _python("gpu", "-m", "gpulab", "calibrate", "-o", str(fresh))
+    python("-m", "gpulab", "calibrate", "-o", str(fresh))
     measured = _time_programs("gpu")
     models = {"calibrated in this run": _time_programs(f"virtual:{fresh}")}
     if "H100" in session.backend().device.name:
@@ -31,18 +27,8 @@ def measure() -> Iterator[Result]:
     _write_plot(measured, *list(models.items())[-1])
 
 
-def _python(device: str, *arguments: str) -> str:
-    environment = os.environ | {"GPULAB_DEVICE": device}
-    command = [sys.executable, *arguments]
-    done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
-    if done.returncode:
-        raise RuntimeError(done.stderr)
-    return done.stdout
-
-
 def _time_programs(device: str) -> dict[str, float]:
-    times: dict[str, float] = json.loads(_python(device, "-m", "tools.bench.programs"))
-    return times
+    return dict(json.loads(python("-m", "tools.bench.programs", GPULAB_DEVICE=device)))
 
 
 def _write_table(measured: dict[str, float], models: dict[str, dict[str, float]]) -> None:

@@ -1,5 +1,6 @@
 """Every wrong answer that loses points for time must also be slower on the real GPU."""
 
+import pickle
 import re
 from collections.abc import Iterator
 from statistics import median
@@ -9,7 +10,7 @@ from nbformat import NotebookNode
 
 import gpulab
 from autograder.known_answers import submission
-from gpulab.check import CheckFailedError, pickling, running
+from gpulab.check import CheckFailedError, running
 from gpulab.check.inputs import Placer
 from gpulab.check.jobs import Job
 from tools.bench.results import Result
@@ -54,7 +55,7 @@ def _real_ms(job: Job, key: str | None) -> float:
     """The whole run's time, or the time that it reports under `key`."""
     import cupy as cp
 
-    answer, (arguments,) = pickling.unpack(job.packed)
+    answer, (arguments,) = pickle.loads(job.packed)
     placed, times = Placer().place(arguments), []
     for _ in range(4 if key else 12):
         cp.cuda.Device().synchronize()

@@ -1,9 +1,19 @@
-"""One benchmark's figure beside its target."""
+"""One benchmark's figure beside its target, and what the benchmarks share."""
 
+import os
+import subprocess
+import sys
 from dataclasses import dataclass
-from pathlib import Path
 
-OUTPUT = Path(__file__).resolve().parents[2] / "build" / "bench"
+from tools.source import ROOT
+
+OUTPUT = ROOT / "build" / "bench"
+
+
+def python(*arguments: str, **variables: str) -> str:
+    """What a new Python process prints."""
+    command = [sys.executable, *arguments]
+    return subprocess.check_output(command, cwd=ROOT, env=os.environ | variables, text=True)
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,6 @@
 """With no GPU: how long a check and a lesson take, and how the simulator scales."""
 
 import contextlib
-import subprocess
-import sys
 import tempfile
 import threading
 import time
@@ -12,9 +10,9 @@ from pathlib import Path
 
 import psutil
 
-from tools.bench.results import Result
+from tools.bench.results import Result, python
 from tools.labs import EXERCISES, master, run_exercise, unwatched
-from tools.lessons import LESSONS, ROOT, execute
+from tools.lessons import LESSONS, execute
 
 # A pipeline that never waits, so that every operation stays in flight: the worst case.
 PIPELINE = """
@@ -80,6 +78,5 @@ def _cost(work: Callable[[], object]) -> tuple[float, int]:
 
 
 def _simulate(operations: int) -> tuple[float, float]:
-    command = [sys.executable, "-c", PIPELINE, str(operations)]
-    seconds, nbytes = subprocess.check_output(command, cwd=ROOT, text=True).split()
+    seconds, nbytes = python("-c", PIPELINE, str(operations)).split()
     return float(seconds), float(nbytes)

@@ -6,7 +6,9 @@ from sphinx.application import Sphinx
 from sphinx.writers.html5 import HTML5Translator
 
 project = html_title = "Feeding the GPU"
-extensions = ["myst_nb"]
+extensions = ["myst_nb", "sphinx.ext.autodoc"]
+autodoc_mock_imports = ["cupy", "cupyx"]
+autodoc_typehints, add_module_names = "none", False
 nb_execution_mode = "off"
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3

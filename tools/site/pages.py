@@ -1,19 +1,18 @@
 """Gathers the site's pages: the lessons as stored, the labs as released, and the manual."""
 
 import html
-import re
 import shutil
 from pathlib import Path
 
 import nbformat
 
 from autograder.course import Course
+from autograder.links import unlink
 from autograder.notebooks import read_notebook
 from autograder.students.release import student_version
 
 # Listed, so that a new folder of answers is not published by default.
 COPIED = ["course/*.ipynb", "docs/*.md", "docs/figures/*", "README.md", "LICENSE"]
-LOCAL_LINK = re.compile(r"(?<!!)\[(?P<text>[^\]\n]+)\]\((?![a-z]+:|#)(?P<path>[^)#\s]+)[^)]*\)")
 
 
 def gather(course: Course, folder: Path) -> None:
@@ -50,14 +49,10 @@ def _without_outside_links(text: str, page: Path, folder: Path, root: Path) -> s
     """A link to answers or source code becomes plain words. A broken one stays, to be reported."""
     original = root / page.relative_to(folder)
 
-    def replace(link: re.Match[str]) -> str:
-        target = (original.parent / link["path"]).resolve()
-        if target == root.resolve() / "README.md":
-            return link[0].replace("README.md", "index.md")
-        is_outside = target.exists() and not (page.parent / link["path"]).is_file()
-        return link["text"] if is_outside else link[0]
+    def is_absent(path: str) -> bool:
+        return (original.parent / path).exists() and not (page.parent / path).is_file()
 
-    return LOCAL_LINK.sub(replace, text)
+    return unlink(text, is_absent).replace("README.md)", "index.md)")
 
 
 def _described_figure(data: dict[str, str]) -> str:

@@ -14,6 +14,7 @@ import re
 import shutil
 import symtable
 import sys
+from dataclasses import asdict
 from importlib import import_module
 from traceback import walk_tb
 from typing import Any
@@ -77,7 +78,9 @@ class GradingKernel(IPythonKernel):
         role, source, answer_names = request["role"], request["source"], request["answer_names"]
         CappedStream.characters_left = MOST_SENT
         if role == "student":
-            return await super().do_execute(source, silent, store_history=True)
+            reply = await super().do_execute(source, silent, store_history=True)
+            assert self.shell is not None
+            return reply | {"cause": self._cause(self.shell.last_execution_result.error_in_exec)}
         try:
             if role == "stub":
                 self._run_stub(source)
@@ -143,9 +146,8 @@ class GradingKernel(IPythonKernel):
         errors = self.library.modules["gpulab.errors"]
         name, message = type(error).__name__, str(error)
         frames = [frame for frame, _ in walk_tb(error.__traceback__)]
-        if isinstance(error, errors.CannotGradeError):
-            name = "CannotGradeError"
-        elif isinstance(error, NameError) and error.name in answer_names:
+        cause = self._cause(error)
+        if isinstance(error, NameError) and error.name in answer_names:
             message = (
                 f"{error.name} is not defined: its cell is missing, or did not run to the end."
             )
@@ -153,8 +155,11 @@ class GradingKernel(IPythonKernel):
             message = f"{name}: {message}"
             in_their_code = any(frame.f_globals is self.students for frame in frames)
             if not in_their_code and not isinstance(error, AssertionError):
-                name, message = "CannotGradeError", f"The course's own code raised {message}"
-        return {"ename": name, "evalue": message, "traceback": message.splitlines()}
+                cause["cannot_grade"], message = True, f"The course's own code raised {message}"
+        return {"ename": name, "evalue": message, "traceback": message.splitlines(), "cause": cause}
+
+    def _cause(self, error: BaseException | None) -> dict[str, Any]:
+        return asdict(self.library.modules["gpulab.errors"].cause_of(error))
 
 
 def main(library_folder: str, files: str, workspace: str, *options: str) -> None:

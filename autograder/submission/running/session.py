@@ -13,6 +13,7 @@ from nbformat import NotebookNode
 from autograder.submission.running.outputs import MOST_PICTURE_BYTES, Collector, error_output
 from autograder.submission.running.starting import Kernel
 from gpulab.check.usage import Usage
+from gpulab.errors import Cause
 from gpulab.units import format_bytes
 
 POLL_SECONDS = 0.1
@@ -38,7 +39,7 @@ class Session:
         self.interrupted = False  # during the latest cell
         self._picture_bytes_left = MOST_PICTURE_BYTES
 
-    def run(self, role: str, source: str) -> list[NotebookNode]:
+    def run(self, role: str, source: str) -> tuple[list[NotebookNode], Cause]:
         request = {"role": role, "source": source, "answer_names": self.answer_names}
         sent = self.client.execute(json.dumps(request), allow_stdin=False, stop_on_error=False)
         collector, watch = Collector(self._picture_bytes_left), self._watch()
@@ -50,9 +51,9 @@ class Session:
 
         self._picture_bytes_left = collector.picture_bytes_left
         if reply["status"] == "ok":
-            return collector.outputs
+            return collector.outputs, Cause()
         error = error_output(reply["ename"], reply["evalue"], reply["traceback"])
-        return [*collector.outputs, error]
+        return [*collector.outputs, error], Cause(**reply["cause"])
 
     def _answers_to(self, sent: str, receive: Any, watch: Iterator[None]) -> Iterator[Any]:
         while True:

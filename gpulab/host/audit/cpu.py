@@ -3,14 +3,7 @@
 import re
 from collections import defaultdict
 
-from gpulab.host.audit.base import (
-    Finding,
-    Status,
-    UnavailableError,
-    Workload,
-    matching,
-    number_at,
-)
+from gpulab.host.audit.base import Finding, Status, UnavailableError, Workload, matching, number_at
 from gpulab.host.files import HostFiles
 from gpulab.host.id_lists import format_ids
 

@@ -16,7 +16,7 @@ from gpulab.virtual.gpu import current
 from gpulab.virtual.pinned_ranges import address_of
 from gpulab.virtual.regions import Region
 
-# Every array function by its NumPy name. The modules that define them fill this in.
+# Every array function by its NumPy name. `modules` fills this in.
 ROUTINES: dict[str, Callable[..., Any]] = {}
 
 # Methods that are the function of the same name, with the array as first argument.
@@ -25,6 +25,10 @@ METHODS = frozenset(
     repeat argsort nonzero ravel squeeze swapaxes diagonal trace conj astype""".split()
 )
 LAYOUT_ATTRIBUTES = frozenset("shape ndim size nbytes itemsize dtype strides flags".split())
+
+
+def _on_host(method: str) -> Any:
+    return lambda self, *args: getattr(self.get(), method)(*args)
 
 
 class ndarray(NDArrayOperatorsMixin):  # noqa: N801
@@ -145,36 +149,10 @@ class ndarray(NDArrayOperatorsMixin):  # noqa: N801
         )
 
     # Each of these is a hidden download, and so a hidden wait.
-
-    def item(self) -> Any:
-        return self.get().item()
-
-    def tolist(self) -> Any:
-        return self.get().tolist()
-
-    def tobytes(self) -> bytes:
-        return self.get().tobytes()
-
-    def __float__(self) -> float:
-        return float(self.get())
-
-    def __int__(self) -> int:
-        return int(self.get())
-
-    def __complex__(self) -> complex:
-        return complex(self.get())
-
-    def __bool__(self) -> bool:
-        return bool(self.get())
-
-    def __repr__(self) -> str:
-        return repr(self.get())
-
-    def __str__(self) -> str:
-        return str(self.get())
-
-    def __format__(self, spec: str) -> str:
-        return format(self.get(), spec)
+    item, tolist, tobytes = map(_on_host, ("item", "tolist", "tobytes"))
+    __float__, __int__, __complex__ = map(_on_host, ("__float__", "__int__", "__complex__"))
+    __bool__, __repr__, __str__ = map(_on_host, ("__bool__", "__repr__", "__str__"))
+    __format__ = _on_host("__format__")
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _from_host, (self.get(),)
@@ -194,9 +172,8 @@ class ndarray(NDArrayOperatorsMixin):  # noqa: N801
         name = f"{module}.{function.__name__}" if module else function.__name__
         return _routine(name)(*args, **kwargs)
 
-    def __getitem__(self, key: Any) -> "ndarray":
-        result: ndarray = ROUTINES["__getitem__"](self, key)
-        return result
+    def __getitem__(self, key: Any) -> Any:
+        return ROUTINES["__getitem__"](self, key)
 
     def __setitem__(self, key: Any, value: Any) -> None:
         ROUTINES["__setitem__"](self, key, value)
@@ -210,16 +187,14 @@ class ndarray(NDArrayOperatorsMixin):  # noqa: N801
     def fill(self, value: Any) -> None:
         self[...] = value
 
-    def clip(self, min: Any = None, max: Any = None, out: Any = None) -> "ndarray":
-        result: ndarray = ROUTINES["clip"](self, min, max, out)
-        return result
+    def clip(self, min: Any = None, max: Any = None, out: Any = None) -> Any:
+        return ROUTINES["clip"](self, min, max, out)
 
     def sort(self, axis: int = -1) -> None:
         self[...] = ROUTINES["sort"](self, axis)
 
-    def copy(self, order: str = "C") -> "ndarray":
-        result: ndarray = ROUTINES["copy"](self, order)
-        return result
+    def copy(self, order: str = "C") -> Any:
+        return ROUTINES["copy"](self, order)
 
     def __copy__(self) -> "ndarray":
         return self.copy()
@@ -233,9 +208,8 @@ class ndarray(NDArrayOperatorsMixin):  # noqa: N801
     def view(self, dtype: DTypeLike | None = None) -> "ndarray":
         return self._view(self._values.view(self.dtype if dtype is None else dtype))
 
-    def reshape(self, *shape: Any, order: str = "C") -> "ndarray":
-        result: ndarray = ROUTINES["reshape"](self, shape[0] if len(shape) == 1 else shape, order)
-        return result
+    def reshape(self, *shape: Any, order: str = "C") -> Any:
+        return ROUTINES["reshape"](self, shape[0] if len(shape) == 1 else shape, order)
 
     def transpose(self, *axes: Any) -> "ndarray":
         return self._view(self._values.transpose(*axes))

@@ -1,6 +1,9 @@
 """Making device arrays, and moving whole arrays across the link."""
 
+import sys
 from collections.abc import Callable
+from functools import partial
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -8,7 +11,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from gpulab.virtual import costs
 from gpulab.virtual.api import transfers
-from gpulab.virtual.api.array import ROUTINES, ndarray
+from gpulab.virtual.api.array import ndarray
 from gpulab.virtual.api.launching import compute, launch, quietly, require_device, unwrap
 from gpulab.virtual.api.streams import Stream, get_current_stream, queue_of
 from gpulab.virtual.gpu import current
@@ -20,8 +23,8 @@ def empty(shape: Any, dtype: DTypeLike = float, order: str = "C") -> ndarray:
 
 def zeros(shape: Any, dtype: DTypeLike = float, order: str = "C") -> ndarray:
     result = empty(shape, dtype, order)
-    result._values.fill(0)
-    launch("memset", [], [result], costs.streaming, current().calls.launch / 2)
+    clear = partial(result._values.fill, 0)
+    launch("memset", [], [result], clear, costs.streaming, current().calls.launch / 2)
     return result
 
 
@@ -45,8 +48,11 @@ def _like(make: Callable[..., ndarray]) -> Callable[..., ndarray]:
     return make_like
 
 
+empty_like, zeros_like, ones_like = _like(empty), _like(zeros), _like(ones)
+
+
 def full_like(a: Any, fill_value: Any, *args: Any, **kwargs: Any) -> ndarray:
-    result = _like(empty)(a, *args, **kwargs)
+    result = empty_like(a, *args, **kwargs)
     result.fill(fill_value)
     return result
 
@@ -75,16 +81,19 @@ def copyto(dst: ndarray, src: Any, casting: Any = "same_kind") -> None:
     if isinstance(src, np.ndarray | list | tuple) and np.size(src) != 1:
         raise ValueError("non-scalar numpy.ndarray cannot be used for copyto")
     reads: list[ndarray] = []
-    values = unwrap(src, reads)
-    if reads and src.dtype.kind == "f" and dst.dtype.kind in "iu" and casting == "unsafe":
-        values = quietly(_saturated, values, dst.dtype)
-    quietly(np.copyto, dst._values, values, casting)
+    fill = partial(quietly, _cast, dst._values, unwrap(src, reads), casting, bool(reads))
     if not reads:
-        launch("cupy_fill", [], [dst])
+        launch("cupy_fill", [], [dst], fill)
     elif dst.flags.forc and _layout(src) == _layout(dst):
-        launch("device copy", reads, [dst], costs.streaming)
+        launch("device copy", reads, [dst], fill, costs.streaming)
     else:
-        launch("cupy_copy", reads, [dst])
+        launch("cupy_copy", reads, [dst], fill)
+
+
+def _cast(target: NDArray[Any], values: Any, casting: Any, on_gpu: bool) -> None:
+    if on_gpu and values.dtype.kind == "f" and target.dtype.kind in "iu" and casting == "unsafe":
+        values = _saturated(values, target.dtype)
+    np.copyto(target, values, casting)
 
 
 def _layout(a: ndarray) -> tuple[Any, ...]:
@@ -168,27 +177,15 @@ def asnumpy(
     return out
 
 
-def _in_order(order: str) -> Callable[..., ndarray]:
-    def arrange(a: ndarray, dtype: Any = None) -> ndarray:
-        require_device(a)
-        return astype(a, a.dtype if dtype is None else dtype, order, copy=False)
-
-    return arrange
+def ascontiguousarray(a: ndarray, dtype: Any = None) -> ndarray:
+    require_device(a)
+    return astype(a, a.dtype if dtype is None else dtype, "C", copy=False)
 
 
-def _generated(name: str) -> Callable[..., ndarray]:
-    return lambda *args, **kwargs: compute(f"cupy_{name}", getattr(np, name), args, kwargs)
+def asfortranarray(a: ndarray, dtype: Any = None) -> ndarray:
+    require_device(a)
+    return astype(a, a.dtype if dtype is None else dtype, "F", copy=False)
 
 
-for _function in (empty, zeros, ones, full, full_like, astype, copy, copyto, array, asarray):
-    ROUTINES[_function.__name__] = _function
-for _make in (empty, zeros, ones):
-    ROUTINES[f"{_make.__name__}_like"] = _like(_make)
-for _name in ("arange", "linspace", "eye", "identity"):
-    ROUTINES[_name] = _generated(_name)
-ROUTINES.update(
-    asnumpy=asnumpy,
-    asanyarray=asarray,
-    ascontiguousarray=_in_order("C"),
-    asfortranarray=_in_order("F"),
-)
+def get_array_module(*args: Any) -> ModuleType:
+    return sys.modules["cupy"] if any(isinstance(arg, ndarray) for arg in args) else np

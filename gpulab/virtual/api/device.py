@@ -78,6 +78,18 @@ class Device:
         )
 
 
+def is_available() -> bool:
+    return True
+
+
+def get_device_id() -> int:
+    return 0
+
+
+def get_device_count() -> int:
+    return 1
+
+
 def set_device(device: int) -> None:
     if device != 0:
         raise CUDARuntimeError("cudaErrorInvalidDevice")

@@ -215,8 +215,7 @@ class _Allocation:
 
 
 def get_default_memory_pool() -> MemoryPool:
-    pool: MemoryPool = current().state(_Allocation).default_pool
-    return pool
+    return current().state(_Allocation).default_pool
 
 
 def set_allocator(allocator: Callable[[int], MemoryPointer] | None = None) -> None:

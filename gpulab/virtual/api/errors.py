@@ -1,10 +1,12 @@
 """CuPy's errors, and the one for calls that the virtual GPU does not have."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Any, NoReturn
 
 from gpulab.errors import UnsupportedError
+from gpulab.virtual.api.surface import TABLE
 
 CUDA_ERRORS = {
     "cudaErrorInvalidValue": (1, "invalid argument"),
@@ -25,36 +27,6 @@ DRIVER_ERRORS = {
     "CUDA_ERROR_INVALID_VALUE": (1, "invalid argument"),
     "CUDA_ERROR_NOT_FOUND": (500, "named symbol not found"),
 }
-
-# The first entry that appears in a call's name gives the advice.
-INSTEAD = {
-    "RawKernel.": "the kernel's own attributes, such as num_regs",
-    "RawModule(": "RawModule(code=...), with the CUDA C itself",
-    "Kernel": "array operations, such as cp.add(a, b, out=c), or CUDA C in a cp.RawKernel",
-    "header cupy/": "CUDA's own headers and types, and plain pointers to arrays",
-    "header curand": "cp.random to fill an array, and pass that to the kernel",
-    "header mma": "plain arithmetic on tiles in shared memory",
-    "cucomplex": "cuComplex.h as it is, without that flag",
-    "cooperative": "two launches, since the second starts only when the first has ended",
-    "reach into pinned": "a device array, and copy it with set and get",
-    "fuse": "the same array operations without the decorator",
-    "jit": "array operations, such as cp.add(a, b, out=c)",
-    "emcpy": "device.set(host) and device.get(out=host, blocking=False)",
-    "copy_from": "device.set(host), or cp.copyto between device arrays",
-    "copy_to": "device.get(out=host, blocking=False)",
-    "launch_host_func": "an event: record it, then test event.done or call event.synchronize()",
-    "add_callback": "an event: record it, then test event.done or call event.synchronize()",
-    "capture": "plain launches on a stream",
-    "raph": "plain launches on a stream",
-    "ExternalStream": "cp.cuda.Stream.from_external(stream)",
-    "Stream.handle": "cp.cuda.Stream.from_external(stream)",
-    "ptds": "cp.cuda.Stream()",
-    "anaged": "explicit copies, with set and get",
-    "set_current": "context.create_stream(), and then cp.cuda.Stream.from_external",
-    "RandomState": "cp.random.default_rng(seed)",
-    "hostAlloc": "cupyx.empty_pinned or cp.cuda.alloc_pinned_memory",
-}
-OTHERWISE = "the calls listed in docs/virtual-gpu.md; outside a check, a real GPU has the rest"
 
 
 class CUDARuntimeError(RuntimeError):
@@ -80,7 +52,8 @@ class OutOfMemoryError(MemoryError):
 
 
 def refuse(name: str, siblings: Iterable[str] = ()) -> NoReturn:
-    advice = next((text for part, text in INSTEAD.items() if part in name), OTHERWISE)
+    matches = (row["instead"] for row in TABLE["refused"].values() if re.search(row["calls"], name))
+    advice = next(matches, TABLE["otherwise"])
     similar = get_close_matches(name.rpartition(".")[2], list(siblings), n=1, cutoff=0.85)
     guess = f" Did you mean {similar[0]}?" if similar else ""
     raise UnsupportedError(f"The virtual GPU has no {name}.{guess} Use {advice}.")

@@ -1,12 +1,21 @@
 """`array[key]` and `array[key] = value`. Slices are views; arrays of indices are kernels."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from gpulab.virtual.api.array import ROUTINES, ndarray
+from gpulab.virtual.api.array import ndarray
 from gpulab.virtual.api.creation import asarray, copyto
-from gpulab.virtual.api.launching import launch, on_device, quietly, read_back_a_count, unwrap
+from gpulab.virtual.api.launching import (
+    launch,
+    on_device,
+    quietly,
+    read_back_a_count,
+    store,
+    unwrap,
+)
 from gpulab.virtual.regions import as_view_key
 
 
@@ -16,11 +25,13 @@ def get_item(array: ndarray, key: Any) -> ndarray:
         return array._view(array._values[as_view_key(parts)])
 
     indices: list[ndarray] = []
-    selection = _wrapped(array, unwrap(parts, indices))
-    result = on_device(array._values[selection])
+    values = array._values
+    selection = partial(_wrapped, values, unwrap(parts, indices))
+    result = on_device(values[selection()])
     if any(index.dtype == bool for index in indices):
         read_back_a_count()
-    launch("cupy_take", [array, *indices], [result], only=(array, selection))
+    fill = partial(store, lambda: values[selection()], result._values)
+    launch("cupy_take", [array, *indices], [result], fill, filled=True, only=(array, selection))
     return result
 
 
@@ -38,11 +49,16 @@ def set_item(array: ndarray, key: Any, value: Any) -> None:
     if isinstance(value, np.ndarray | list | tuple):
         value = asarray(value)
     reads: list[ndarray] = []
-    selection = _wrapped(array, unwrap(parts, reads))
+    values = array._values
+    selection = partial(_wrapped, values, unwrap(parts, reads))
     if isinstance(value, ndarray) and value.ndim and any(index.dtype == bool for index in reads):
         read_back_a_count()
-    quietly(array._values.__setitem__, selection, unwrap(value, reads))
-    launch("cupy_scatter", reads, [array], only=(array, selection))
+    source = unwrap(value, reads)
+
+    def scatter() -> None:
+        quietly(values.__setitem__, selection(), source)
+
+    launch("cupy_scatter", reads, [array], scatter, only=(array, selection))
 
 
 def _parts(key: Any) -> tuple[Any, ...]:
@@ -59,7 +75,7 @@ def _same_view(one: ndarray, other: ndarray) -> bool:
     return one._values.__array_interface__ == other._values.__array_interface__
 
 
-def _wrapped(array: ndarray, parts: tuple[Any, ...]) -> tuple[Any, ...]:
+def _wrapped(array: NDArray[Any], parts: tuple[Any, ...]) -> tuple[Any, ...]:
     """A kernel cannot raise IndexError, so CuPy wraps indices that are out of range."""
 
     def axes_taken(part: Any) -> int:
@@ -81,6 +97,3 @@ def take(a: ndarray, indices: Any, axis: int | None = None) -> ndarray:
     if axis is None:
         return get_item(a.reshape(-1), indices)
     return get_item(a, (slice(None),) * (axis % a.ndim) + (indices,))
-
-
-ROUTINES.update(__getitem__=get_item, __setitem__=set_item, take=take)

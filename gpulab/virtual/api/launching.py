@@ -1,6 +1,7 @@
 """Runs a NumPy function as if it were a kernel: values now, time and ordering on the stream."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,9 @@ from gpulab.profile import Profile
 from gpulab.virtual import costs
 from gpulab.virtual.api.array import ndarray
 from gpulab.virtual.api.streams import queue_of
+from gpulab.virtual.commands import Footprint, Launch
 from gpulab.virtual.gpu import current
-from gpulab.virtual.regions import Region, Scattered
+from gpulab.virtual.regions import Scattered
 from gpulab.virtual.sms import KernelCost
 
 CostModel = Callable[[Profile, costs.Arrays, costs.Arrays], KernelCost]
@@ -21,23 +23,36 @@ def launch(
     name: str,
     reads: Sequence[ndarray],
     writes: Sequence[ndarray],
+    fill: Callable[[], object],
     cost_model: CostModel = costs.elementwise,
     call_us: float | None = None,
-    only: tuple[ndarray, Any] | None = None,
+    filled: bool = False,
+    only: tuple[ndarray, Callable[[], Any]] | None = None,
 ) -> None:
-    """Account for a kernel whose values have already been written.
+    """Issue a kernel. `fill` computes its outputs, and `filled` says that this is already done.
 
-    `only` is one of the arrays and a key, if the kernel touches just what that key selects.
+    `only` is one of the arrays and what gives a key, if the kernel touches just what that selects.
     """
-
-    def region(array: ndarray) -> Region:
-        return Scattered(array._region, only[1]) if only and array is only[0] else array._region
-
     gpu = current()
     gpu.call(gpu.calls.elementwise if call_us is None else call_us)
-    if any(array.size for array in writes):
-        cost = cost_model(gpu.profile, [a._values for a in reads], [a._values for a in writes])
-        gpu.launch(queue_of(), name, cost, [*map(region, reads)], [*map(region, writes)])
+    if not any(array.size for array in writes):
+        fill()  # for its errors
+        return
+    cost = cost_model(gpu.profile, [a._values for a in reads], [a._values for a in writes])
+    regions = {id(array): array._region for array in (*reads, *writes)}
+    read_ids, write_ids = [*map(id, reads)], [*map(id, writes)]
+    keys = {id(only[0]): only[1]} if only else {}
+
+    def footprint() -> Footprint:
+        now = regions | {each: Scattered(regions[each], key()) for each, key in keys.items()}
+        return Footprint(cost, [now[each] for each in read_ids], [now[each] for each in write_ids])
+
+    def run() -> Footprint:
+        touched = footprint()  # first, since a kernel may overwrite its own indices
+        fill()
+        return touched
+
+    gpu.issue(queue_of(), Launch(name, run), footprint() if filled else None)
 
 
 def on_device(values: Any) -> ndarray:
@@ -77,17 +92,26 @@ def compute(
     out = kwargs.pop("out", None)
     plain_args = unwrap(tuple(args), reads)
     plain_kwargs = {key: unwrap(value, reads) for key, value in kwargs.items()}
+    calculate = partial(quietly, function, *plain_args, **plain_kwargs)
     if out is not None:
         require_device(out)
-        plain_kwargs["out"] = out._values
+        launch(name, reads, [out], partial(calculate, out=out._values), cost_model, call_us)
+        return out
 
-    values = quietly(function, *plain_args, **plain_kwargs)
-    if out is not None:
-        results = [out]
-    else:
-        results = [on_device(v) for v in (values if isinstance(values, tuple) else [values])]
-    launch(name, reads, results, cost_model, call_us)
+    values = calculate()
+    results = [on_device(each) for each in _as_tuple(values)]
+    fill = partial(store, calculate, *(result._values for result in results))
+    launch(name, reads, results, fill, cost_model, call_us, filled=True)
     return tuple(results) if isinstance(values, tuple) else results[0]
+
+
+def store(calculate: Callable[[], Any], *targets: NDArray[Any]) -> None:
+    for target, values in zip(targets, _as_tuple(calculate()), strict=True):
+        target[...] = values
+
+
+def _as_tuple(values: Any) -> tuple[Any, ...]:
+    return values if isinstance(values, tuple) else (values,)
 
 
 def quietly(function: Callable[..., Any], *args: Any, **kwargs: Any) -> NDArray[Any] | Any:
@@ -102,5 +126,5 @@ def quietly(function: Callable[..., Any], *args: Any, **kwargs: Any) -> NDArray[
 def read_back_a_count() -> None:
     """When a result's shape depends on its data, the host must wait to learn it."""
     count = on_device(np.int32(0))
-    launch("cupy_count", [], [count], costs.streaming, current().calls.reduction)
+    launch("cupy_count", [], [count], lambda: None, costs.streaming, current().calls.reduction)
     count.get()

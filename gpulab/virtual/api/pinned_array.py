@@ -1,15 +1,12 @@
 """NumPy arrays in pinned memory that notice when the host reads or writes them."""
 
-import sys
 from collections.abc import Callable
-from functools import wraps
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from gpulab.callsites import is_user_file
-from gpulab.virtual.api.pinned_memory import PinnedMemoryPointer, alloc_pinned_memory
+from gpulab.virtual.api.pinned_memory import alloc_pinned_memory
 from gpulab.virtual.gpu import current
 from gpulab.virtual.regions import Scattered, as_view_key
 
@@ -47,7 +44,7 @@ class PinnedArray(np.ndarray[Any, Any]):
         if function.__name__ in TOUCH_NOTHING:
             return super().__array_function__(function, types, args, kwargs)
         if function.__name__ in WRITE_FIRST_ARGUMENT and args:
-            args = (_written(args[0]), *args[1:])
+            args = (_read(args[0], writes=True), *args[1:])
         return _call(function, args, kwargs)
 
 
@@ -68,7 +65,7 @@ for _name in READING_METHODS + WRITING_METHODS:
 def _call(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
     out = kwargs.get("out")
     plain_args = _read(args)
-    plain_kwargs = {k: _written(v) if k == "out" else _read(v) for k, v in kwargs.items()}
+    plain_kwargs = {k: _read(v, writes=k == "out") for k, v in kwargs.items()}
     result = function(*plain_args, **plain_kwargs)
     if out is None:
         return result
@@ -84,12 +81,8 @@ def _read(value: Any, writes: bool = False) -> Any:
     return value
 
 
-def _written(value: Any) -> Any:
-    return _read(value, writes=True)
-
-
 def _plain(array: NDArray[Any]) -> NDArray[Any]:
-    return np.asarray(array)
+    return array.view(np.ndarray)
 
 
 def _notice(array: NDArray[Any], writes: bool, key: Any = ...) -> None:
@@ -102,39 +95,19 @@ def _notice(array: NDArray[Any], writes: bool, key: Any = ...) -> None:
         gpu.host_uses(Scattered(region, key) if picks else region, writes)
 
 
-def watch_numpy() -> None:
-    """Wrap the NumPy functions that would otherwise take pinned memory out of our sight."""
-    frombuffer = np.frombuffer
-
-    @wraps(frombuffer)
-    def watched_frombuffer(buffer: Any, *args: Any, **kwargs: Any) -> Any:
-        array = frombuffer(buffer, *args, **kwargs)
-        return array.view(PinnedArray) if isinstance(buffer, PinnedMemoryPointer) else array
-
-    vars(np)["frombuffer"] = watched_frombuffer
-    for name in ("array", "asarray", "ascontiguousarray"):
-        vars(np)[name] = _watched(getattr(np, name))
-
-
-def _watched(convert: Callable[..., Any]) -> Callable[..., Any]:
-    """For the user's own calls, a view stays a PinnedArray and a copy counts as a read."""
-
-    @wraps(convert)
-    def watched(*args: Any, **kwargs: Any) -> Any:
-        result = convert(*args, **kwargs)
-        is_pinned = args and type(args[0]) is PinnedArray
-        if not is_pinned or not is_user_file(sys._getframe(1).f_code.co_filename):
-            return result
-        if np.may_share_memory(result, _plain(args[0])):
-            return result.view(PinnedArray)
-        return convert(_read(args[0]), *args[1:], **kwargs)
-
-    return watched
+def converted(convert: Callable[..., Any], array: PinnedArray, *args: Any, **kwargs: Any) -> Any:
+    """`np.asarray` and its kin, where a view stays a PinnedArray and a copy counts as a read."""
+    result = convert(array, *args, **kwargs)
+    if np.may_share_memory(result, _plain(array)):
+        return result.view(PinnedArray)
+    return convert(_read(array), *args, **kwargs)
 
 
 def empty_pinned(shape: Any, dtype: DTypeLike = float, order: Any = "C") -> NDArray[Any]:
     nbytes = int(np.prod(shape, dtype=np.int64)) * np.dtype(dtype).itemsize
-    return PinnedArray(shape, dtype, alloc_pinned_memory(nbytes), order=order)
+    # Through frombuffer, which is how `patches` learns that the user has pinned memory.
+    memory = np.frombuffer(alloc_pinned_memory(nbytes), np.uint8)
+    return PinnedArray(shape, dtype, memory, order=order)
 
 
 def zeros_pinned(shape: Any, dtype: DTypeLike = float, order: Any = "C") -> NDArray[Any]:

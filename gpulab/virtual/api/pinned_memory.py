@@ -17,6 +17,7 @@ from gpulab.virtual.regions import Buffer, Region
 from gpulab.virtual.scheduler import Operation
 
 SMALLEST_BLOCK = 512
+DEFAULT, PORTABLE = 0, 1  # flags, which change nothing with one device
 
 
 class PinnedMemory:
@@ -105,34 +106,30 @@ class _Allocation:
         self.kept_alive: deque[tuple[Operation, Any]] = deque()
 
 
-def _allocation() -> _Allocation:
-    allocation: _Allocation = current().state(_Allocation)
-    return allocation
-
-
 def get_default_pinned_memory_pool() -> PinnedMemoryPool:
-    return _allocation().default_pool
+    return current().state(_Allocation).default_pool
 
 
 def set_pinned_memory_allocator(
     allocator: Callable[[int], PinnedMemoryPointer] | None = None,
 ) -> None:
-    _allocation().allocator = allocator or _unpooled
+    current().state(_Allocation).allocator = allocator or _unpooled
 
 
 def alloc_pinned_memory(size: int) -> PinnedMemoryPointer:
     _release_finished_sources()
-    return _allocation().allocator(size)
+    return current().state(_Allocation).allocator(size)
 
 
 def keep_alive(source: Any, upload: Operation) -> None:
     """`cp.asarray` holds on to its pinned source until it next sees that the upload has ended."""
     _release_finished_sources()
-    _allocation().kept_alive.append((upload, source))
+    current().state(_Allocation).kept_alive.append((upload, source))
 
 
 def _release_finished_sources() -> None:
-    gpu, kept_alive = current(), _allocation().kept_alive
+    gpu = current()
+    kept_alive = gpu.state(_Allocation).kept_alive
     while kept_alive and kept_alive[0][0].done.processed:
         upload, source = kept_alive.popleft()
         region, still_held = gpu.pinned_ranges.region_of(source), weakref.ref(_owner(source))

@@ -107,7 +107,7 @@ class time_range:  # noqa: N801
         range_pop()
 
     def _recreate_cm(self, message: str) -> Self:
-        # CuPy's name: a function decorated under real CuPy calls this once it has been carried.
+        # CuPy's name: a function decorated under real CuPy calls this once it has been pickled.
         self.message = self.message or message
         return self
 

@@ -34,8 +34,7 @@ class Generator:
 
 
 def _shared() -> Generator:
-    generator: Generator = current().state(Generator)
-    return generator
+    return current().state(Generator)
 
 
 def seed(seed: int | None = None) -> None:
@@ -54,13 +53,4 @@ def randn(*size: int, dtype: Any = float) -> ndarray:
     return _shared().standard_normal(size, dtype=dtype)
 
 
-FUNCTIONS: dict[str, Any] = {
-    "Generator": Generator,
-    "default_rng": Generator,
-    "seed": seed,
-    "rand": rand,
-    "randn": randn,
-    "randint": _from_shared("integers"),
-    "random_sample": _from_shared("random"),
-    **{name: _from_shared(name) for name in DISTRIBUTIONS if name != "integers"},
-}
+random, standard_normal, normal, uniform, randint = map(_from_shared, DISTRIBUTIONS)

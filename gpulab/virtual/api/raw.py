@@ -12,6 +12,7 @@ from gpulab.virtual.api.device_memory import Memory, MemoryPointer, PooledMemory
 from gpulab.virtual.api.errors import CUDADriverError, Missing, refuse
 from gpulab.virtual.gpu import current
 from gpulab.virtual.ptx.compiler import program
+from gpulab.virtual.ptx.compiler.nvrtc import CompileException as CompileException
 from gpulab.virtual.ptx.compiler.nvrtc import Resources
 from gpulab.virtual.regions import Buffer
 
@@ -70,7 +71,7 @@ class _Source:
         if self.file_path:
             refuse(f"RawModule(path={Path(self.file_path).name!r})")
         built = program.build(self.code, self.options, tuple(self.name_expressions or ()))
-        modules: dict[program.Program, LoadedModule] = current().state(_no_modules)
+        modules = current().state(dict[program.Program, LoadedModule])
         if built not in modules:
             modules[built] = LoadedModule(built)
         return modules[built]
@@ -79,10 +80,6 @@ class _Source:
         log = self._loaded().program.compiled.log
         if log_stream is not None:
             log_stream.write(log)
-
-
-def _no_modules() -> dict[program.Program, LoadedModule]:
-    return {}
 
 
 class RawKernel(_Source):

@@ -1,7 +1,9 @@
 """Launches a user's kernel: values from the interpreter now, time and ordering on the stream."""
 
 import sys
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +11,7 @@ import numpy as np
 from gpulab.callsites import calling_site
 from gpulab.errors import GpuLabError
 from gpulab.trace import Hazard, KernelLaunch, Touch
-from gpulab.virtual import costs
+from gpulab.virtual import commands, costs
 from gpulab.virtual.api import device_memory
 from gpulab.virtual.api.array import ndarray
 from gpulab.virtual.api.device import LIMITS
@@ -39,6 +41,21 @@ def launch(
     gpu, queue, arguments = current(), queue_of(stream), [_argument(each) for each in args]
     gpu.call(gpu.calls.launch)
     name, sms = kernel.program.spelling(kernel.function.name), range(gpu.profile.card.sms)
+    describe = partial(
+        Launch,
+        name=name,
+        kernel=kernel,
+        geometry=geometry,
+        arguments=arguments,
+        dynamic_shared_bytes=shared_bytes,
+        addresses=addresses,
+        sms=queue.sms or sms,
+        budget=gpu.kernel_budget,
+    )
+    gpu.issue(queue, commands.Launch(name, partial(_run, describe)))
+
+
+def _run(describe: Callable[..., Launch]) -> commands.Footprint:
     found: dict[int, Memory] = {}
 
     def find(address: int) -> Allocation | None:
@@ -49,19 +66,8 @@ def launch(
         size, start = memory.buffer.nbytes, address_of(memory)
         return Allocation(str(memory.buffer), "global", start, size, memory.storage, 0, memory.ptr)
 
-    outcome = execute(
-        Launch(
-            name=name,
-            kernel=kernel,
-            geometry=geometry,
-            arguments=arguments,
-            dynamic_shared_bytes=shared_bytes,
-            addresses=addresses,
-            find=find,
-            sms=queue.sms or sms,
-            budget=gpu.kernel_budget,
-        )
-    )
+    grid = describe(find=find)
+    gpu, name, geometry, outcome = current(), grid.name, grid.geometry, execute(grid)
     sys.stdout.write(outcome.printed)
     hazards = [_hazard(fault, name, geometry) for fault in outcome.faults]
     if outcome.finished or gpu.recording:
@@ -77,9 +83,9 @@ def launch(
     cost = costs.interpreted(
         gpu.profile, counted, footprint, outcome.warp_instructions, outcome.clock_ns
     )
-    gpu.launch(queue, name, cost, reads, writes)
     if gpu.recording:
         gpu.recording.launches.append(counted)
+    return commands.Footprint(cost, reads, writes)
 
 
 def require_tuple(name: str, value: Any) -> None:

@@ -1,14 +1,14 @@
-"""CuPy's array functions, grouped by the kind of kernel that they launch."""
+"""CuPy's array functions, made from NumPy's by the kind of kernel that they launch."""
 
 from collections.abc import Callable
-from operator import attrgetter
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from gpulab.virtual import costs
 from gpulab.virtual.api.array import ROUTINES, ndarray
-from gpulab.virtual.api.creation import asarray
+from gpulab.virtual.api.creation import asarray, asnumpy
 from gpulab.virtual.api.errors import refuse
 from gpulab.virtual.api.launching import (
     CostModel,
@@ -17,39 +17,43 @@ from gpulab.virtual.api.launching import (
     on_device,
     read_back_a_count,
     require_device,
+    store,
     unwrap,
 )
 from gpulab.virtual.gpu import current
 
 Routine = Callable[..., Any]
 
-VIEWS = """reshape ravel transpose squeeze expand_dims swapaxes moveaxis broadcast_to flip flipud
-    fliplr diagonal split array_split hsplit vsplit atleast_1d atleast_2d"""
-QUESTIONS = "shape ndim size result_type can_cast shares_memory may_share_memory"
-REARRANGING = "tile repeat roll pad diff cumsum cumprod tril triu diag trace round around real imag"
-COMBINING = "outer convolve correlate append searchsorted interp take_along_axis kron"
-JOINING = "concatenate stack vstack hstack dstack column_stack"
-# CuPy hands these to NVIDIA's CUB library when the reduced axes are the last ones.
-TUNED_REDUCTIONS = "sum prod mean max min amax amin argmax argmin"
-REDUCTIONS = "any all count_nonzero ptp nansum nanmean nanmax nanmin average linalg.norm"
-SORTING = "sort argsort median percentile quantile"
-DATA_DEPENDENT = "nonzero flatnonzero argwhere unique bincount histogram"
-COMPARING = "allclose isclose array_equal"
-MATMULS = "matmul dot tensordot inner vdot einsum"
+
+def unchanged(name: str, member: Any) -> Any:
+    return member
 
 
-def _ufunc(ufunc: np.ufunc) -> Routine:
+def generated(name: str, function: Routine) -> Routine:
+    return lambda *args, **kwargs: compute(f"cupy_{name}", function, args, kwargs)
+
+
+def assertion(name: str, function: Routine) -> Routine:
+    def compare(actual: Any, desired: Any, *args: Any, **kwargs: Any) -> None:
+        function(asnumpy(actual), asnumpy(desired), *args, **kwargs)
+
+    return compare
+
+
+def ufunc(name: str, function: np.ufunc) -> Routine:
     def call(*args: Any, **kwargs: Any) -> Any:
-        operands, outs = args[: ufunc.nin], args[ufunc.nin :] or kwargs.pop("out", None)
+        operands, outs = args[: function.nin], args[function.nin :] or kwargs.pop("out", None)
         for operand in operands:
             require_device(operand, scalars=True)
         unknown = set(kwargs) - {"dtype", "casting"}
         if unknown:
             raise TypeError(f"Wrong arguments {sorted(unknown)}")
-        if outs is not None and ufunc.nout > 1:
-            refuse(f"cupy.{ufunc.__name__}(out=...)")
+        if outs is not None and function.nout > 1:
+            refuse(f"cupy.{function.__name__}(out=...)")
         kwargs["out"] = outs[0] if isinstance(outs, tuple) else outs
-        return compute(f"cupy_{ufunc.__name__}", ufunc, operands, kwargs, call_us=_call(operands))
+        return compute(
+            f"cupy_{function.__name__}", function, operands, kwargs, call_us=_call(operands)
+        )
 
     return call
 
@@ -86,7 +90,7 @@ def where(condition: ndarray, *choices: Any) -> Any:
     return compute("cupy_where", np.where, (condition, *choices), {}, call_us=_call(choices))
 
 
-def _view(name: str, function: Routine) -> Routine:
+def view(name: str, function: Routine) -> Routine:
     def call(a: ndarray, *args: Any, **kwargs: Any) -> Any:
         if isinstance(a, np.ndarray) and "split" not in name:
             return _on_host(function, a, *args, **kwargs)
@@ -98,29 +102,30 @@ def _view(name: str, function: Routine) -> Routine:
         if np.may_share_memory(values, a._values) or not values.size:
             return a._view(values)
         result = on_device(values)  # no view has that layout
-        launch("cupy_copy", [a], [result])
+        fill = partial(store, partial(function, a._values, *args, **kwargs), result._values)
+        launch("cupy_copy", [a], [result], fill, filled=True)
         return result
 
     return call
 
 
-def _question(name: str, function: Routine) -> Routine:
+def question(name: str, function: Routine) -> Routine:
     return lambda *args, **kwargs: function(*unwrap(args, []), **kwargs)
 
 
-def _kernel(cost_model: CostModel) -> Callable[[str, Routine], Routine]:
-    def make(name: str, function: Routine) -> Routine:
-        def call(a: ndarray, *args: Any, **kwargs: Any) -> Any:
-            require_device(a)
-            return compute(f"cupy_{name}", function, (a, *args), kwargs, cost_model)
+def elementwise(name: str, function: Routine, cost: CostModel = costs.elementwise) -> Routine:
+    def call(a: ndarray, *args: Any, **kwargs: Any) -> Any:
+        require_device(a)
+        return compute(f"cupy_{name}", function, (a, *args), kwargs, cost)
 
-        return call
-
-    return make
+    return call
 
 
-def _combining(name: str, function: Routine) -> Routine:
-    kernel = _kernel(costs.elementwise)(name, function)
+sorting = partial(elementwise, cost=costs.sort)
+
+
+def combining(name: str, function: Routine) -> Routine:
+    kernel = elementwise(name, function)
 
     def call(a: ndarray, b: ndarray, *args: Any, **kwargs: Any) -> Any:
         require_device(b, scalars=name == "append")
@@ -129,7 +134,7 @@ def _combining(name: str, function: Routine) -> Routine:
     return call
 
 
-def _joining(name: str, function: Routine) -> Routine:
+def joining(name: str, function: Routine) -> Routine:
     def call(arrays: Any, *args: Any, **kwargs: Any) -> Any:
         arrays = list(arrays)
         for array in arrays:
@@ -156,24 +161,27 @@ def _reduce(name: str, function: Routine, tuned: bool, a: Any, *args: Any, **kwa
     return compute(f"cupy_{name}", function, (a, *args), kwargs, cost_model, call_us)
 
 
-def _method_reduction(tuned: bool) -> Callable[[str, Routine], Routine]:
-    def make(name: str, function: Routine) -> Routine:
-        def call(a: Any, *args: Any, **kwargs: Any) -> Any:
-            if isinstance(a, np.ndarray) and not name.startswith("arg"):
-                return _on_host(function, a, *args, **kwargs)
-            return _reduce(name, function, tuned, a, *args, **kwargs)
+def generic_method(name: str, function: Routine, tuned: bool = False) -> Routine:
+    """A reduction that calls the array's own method."""
 
-        return call
+    def call(a: Any, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(a, np.ndarray) and not name.startswith("arg"):
+            return _on_host(function, a, *args, **kwargs)
+        return _reduce(name, function, tuned, a, *args, **kwargs)
 
-    return make
+    return call
 
 
-def _reduction(name: str, function: Routine) -> Routine:
+# CuPy hands these to NVIDIA's CUB library when the reduced axes are the last ones.
+cub_method = partial(generic_method, tuned=True)
+
+
+def reduction(name: str, function: Routine) -> Routine:
     return lambda *args, **kwargs: _reduce(name, function, True, *args, **kwargs)
 
 
-def _data_dependent(name: str, function: Routine) -> Routine:
-    kernel = _kernel(costs.sort if name == "unique" else costs.elementwise)(name, function)
+def data_dependent(name: str, function: Routine) -> Routine:
+    kernel = (sorting if name == "unique" else elementwise)(name, function)
 
     def call(*args: Any, **kwargs: Any) -> Any:
         result = kernel(*args, **kwargs)
@@ -183,14 +191,14 @@ def _data_dependent(name: str, function: Routine) -> Routine:
     return call
 
 
-def _comparing(name: str, function: Routine) -> Routine:
+def comparing(name: str, function: Routine) -> Routine:
     def call(a: Any, b: Any, *args: Any, **kwargs: Any) -> Any:
         return compute(f"cupy_{name}", function, (asarray(a), asarray(b), *args), kwargs)
 
     return call
 
 
-def _matmul(name: str, function: Routine) -> Routine:
+def matmul(name: str, function: Routine) -> Routine:
     def call(*args: Any, **kwargs: Any) -> Any:
         if name in ("matmul", "dot") and len(args) == 3:
             kwargs["out"] = args[-1]
@@ -202,26 +210,3 @@ def _matmul(name: str, function: Routine) -> Routine:
         return compute(name, function, args, kwargs, costs.matmul, current().calls.matmul)
 
     return call
-
-
-def _register(names: str, make: Callable[[str, Routine], Routine]) -> None:
-    for name in names.split():
-        ROUTINES[name] = make(name.rpartition(".")[2], attrgetter(name)(np))
-
-
-for _name, _member in vars(np).items():
-    if isinstance(_member, np.ufunc) and _member.signature is None:
-        ROUTINES[_name] = _ufunc(_member)
-_register(VIEWS, _view)
-_register(QUESTIONS, _question)
-_register(f"{REARRANGING} nan_to_num", _kernel(costs.elementwise))
-_register(COMBINING, _combining)
-_register(JOINING, _joining)
-_register(TUNED_REDUCTIONS, _method_reduction(tuned=True))
-_register("std var", _method_reduction(tuned=False))
-_register(REDUCTIONS, _reduction)
-_register(SORTING, _kernel(costs.sort))
-_register(DATA_DEPENDENT, _data_dependent)
-_register(COMPARING, _comparing)
-_register(MATMULS, _matmul)
-ROUTINES.update(clip=clip, where=where)

@@ -119,16 +119,17 @@ class Stream:
         return False
 
     def use(self) -> Self:
-        _selection().stream = self
+        current().state(_Selection).stream = self
         return self
 
     def __enter__(self) -> Self:
-        _selection().entered.append(self)
+        current().state(_Selection).entered.append(self)
         return self.use()
 
     def __exit__(self, *exception: object) -> None:
-        _selection().entered.pop()
-        _selection().entered[-1].use()
+        entered = current().state(_Selection).entered
+        entered.pop()
+        entered[-1].use()
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Stream) and self._queue is other._queue
@@ -149,11 +150,6 @@ class _Selection:
     entered: list[Stream] = field(default_factory=lambda: [Stream.null])
 
 
-def _selection() -> _Selection:
-    selection: _Selection = current().state(_Selection)
-    return selection
-
-
 def new_queue(blocking: bool, priority: int | None, sms: tuple[int, ...] | None = None) -> Queue:
     gpu = current()
     gpu.call(gpu.calls.create_stream)
@@ -162,7 +158,7 @@ def new_queue(blocking: bool, priority: int | None, sms: tuple[int, ...] | None 
 
 
 def get_current_stream(device_id: int = -1) -> Stream:
-    return _selection().stream
+    return current().state(_Selection).stream
 
 
 def queue_of(stream: Any = None) -> Queue:
@@ -205,7 +201,7 @@ def poll_cost() -> None:
     time polled so far, which bounds both the error and the number of turns.
     """
     gpu = current()
-    polling: _Polling = gpu.state(_Polling)
+    polling = gpu.state(_Polling)
     if gpu.scheduler.now_ns != polling.last_ns:
         polling.began_ns = gpu.scheduler.now_ns
     polled_us = (gpu.scheduler.now_ns - polling.began_ns) / 1000

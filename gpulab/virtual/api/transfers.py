@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 from gpulab.profile import Curve, curve_ns
 from gpulab.units import MiB
 from gpulab.virtual.api import pinned_memory
+from gpulab.virtual.api.pinned_array import PinnedArray
+from gpulab.virtual.commands import Copy
 from gpulab.virtual.gpu import VirtualGPU, current
 from gpulab.virtual.guards import as_bytes
-from gpulab.virtual.hazards import DeviceUse
 from gpulab.virtual.regions import Region
 from gpulab.virtual.scheduler import Operation, Queue
 
@@ -24,15 +25,9 @@ def upload(target: Region, source: NDArray[Any], queue: Queue) -> Operation:
     gpu.call(gpu.calls.copy)
     pinned = gpu.pinned_ranges.region_of(source)
     if pinned is None:
-        as_bytes(target.values)[:] = as_bytes(np.asarray(source))
-        return _upload_pageable(gpu, target, queue)
-
-    gpu.guards.release(pinned, uploads=False)
-    as_bytes(target.values)[:] = as_bytes(pinned.values)
+        return _upload_pageable(gpu, target, np.asarray(source), queue)
     alone_ns = _pinned_ns(gpu, source.nbytes, gpu.profile.link.upload_gbps)
-    operation = gpu.copy(queue, "upload", source.nbytes, alone_ns, True, [pinned], [target])
-    gpu.guards.guard_upload(DeviceUse(pinned, False, operation))
-    return operation
+    return gpu.issue(queue, Copy("upload", target, pinned, alone_ns))
 
 
 def upload_through_pool(target: Region, source: NDArray[Any], queue: Queue) -> None:
@@ -40,10 +35,10 @@ def upload_through_pool(target: Region, source: NDArray[Any], queue: Queue) -> N
     gpu = current()
     gpu.call(gpu.calls.asarray)
     if gpu.pinned_ranges.region_of(source) is None:
-        staging = np.frombuffer(pinned_memory.alloc_pinned_memory(source.nbytes), np.uint8)
-        staging = staging[: source.nbytes]
+        nbytes = source.nbytes
+        staging = PinnedArray(nbytes, np.uint8, pinned_memory.alloc_pinned_memory(nbytes))
         staging[:] = as_bytes(np.asarray(source))
-        gpu.scheduler.spend(curve_ns(gpu.profile.host.copy, source.nbytes))
+        gpu.scheduler.spend(curve_ns(gpu.profile.host.copy, nbytes))
         source = staging
     pinned_memory.keep_alive(source, upload(target, source, queue))
 
@@ -58,34 +53,32 @@ def download(
     if pinned is None:
         curve = link.fresh_download if fresh else link.pageable_download
         alone_ns = _pageable_ns(gpu, curve, target.nbytes)
-        operation = gpu.copy(queue, "download", target.nbytes, alone_ns, False, [source], [])
+        # A download into pageable memory returns only when it is complete, whatever was asked.
+        copy = Copy("download", source, np.asarray(target), alone_ns, blocking=True)
     else:
         alone_ns = _pinned_ns(gpu, target.nbytes, link.download_gbps)
-        operation = gpu.copy(queue, "download", target.nbytes, alone_ns, True, [source], [pinned])
-        if not blocking:
-            gpu.guards.guard_download(DeviceUse(pinned, True, operation), source.values)
-            return
-        gpu.guards.release(pinned, uploads=True)
-
-    # A download into pageable memory returns only when it is complete, whatever was asked.
-    gpu.wait_for([operation])
-    gpu.call(gpu.calls.synchronize)
-    as_bytes(np.asarray(target))[:] = as_bytes(source.values)
+        copy = Copy("download", source, pinned, alone_ns, blocking)
+    operation = gpu.issue(queue, copy)
+    if copy.blocking:
+        gpu.wait_for([operation])
+        gpu.call(gpu.calls.synchronize)
 
 
-def _upload_pageable(gpu: VirtualGPU, target: Region, queue: Queue) -> Operation:
-    nbytes, link = target.values.nbytes, gpu.profile.link
+def _upload_pageable(
+    gpu: VirtualGPU, target: Region, source: NDArray[Any], queue: Queue
+) -> Operation:
+    nbytes, link = source.nbytes, gpu.profile.link
     whole_ns = _pageable_ns(gpu, link.pageable_upload, nbytes)
     start_ns = gpu.scheduler.now_ns
     if nbytes <= DRIVER_STAGING_BYTES:
         alone_ns = _pinned_ns(gpu, nbytes, link.upload_gbps)
         gpu.scheduler.spend(whole_ns - alone_ns)
-        operation = gpu.copy(queue, "upload", nbytes, alone_ns, False, [], [target])
+        operation = gpu.issue(queue, Copy("upload", target, source, alone_ns))
     else:
         # The call returns once the last piece is staged, which is no promise that it has arrived.
-        operation = gpu.copy(queue, "upload", nbytes, whole_ns, False, [], [target])
+        operation = gpu.issue(queue, Copy("upload", target, source, whole_ns))
         gpu.scheduler.run_until(operation.done)
-    gpu.host_span("wait", "copy call", start_ns)
+    gpu.host_span("wait", "copy call", start_ns, correlation=operation.correlation)
     return operation
 
 

@@ -121,7 +121,10 @@ def test_a_saved_host_gives_the_same_audit_and_nothing_else_is_written(tmp_path,
         (None, "does not exist"),
         ("60", "version"),
         ('{"version": 2}', "Update the course"),
-        ('{"version": 1, "source": "", "files": {"/a": 1}}', "Expected `str`, got `int` - at `$.files"),
+        (
+            '{"version": 1, "source": "", "files": {"/a": 1}}',
+            "Expected `str`, got `int` - at `$.files",
+        ),
     ],
 )
 def test_a_bad_root_is_refused_with_its_cause(text, cause, tmp_path, capsys):

@@ -1,0 +1,73 @@
+"""Where an answer runs. `launcher.run_job(job, target)` takes any of these."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol
+
+from gpulab import session
+from gpulab.check.inputs import Placer
+from gpulab.check.jobs import Limits, Outcome
+from gpulab.profile import Profile
+from gpulab.units import GiB
+from gpulab.virtual import early_reads, patches
+from gpulab.virtual.commands import Copy, Launch
+from gpulab.virtual.gpu import current
+from gpulab.virtual.guards import checksum
+from gpulab.virtual.regions import Region
+
+
+class Target(Protocol):
+    """It is pickled with the job, and its methods run in the child."""
+
+    limits: Limits
+    may_fork: ClassVar[bool]
+
+    def start(self) -> None: ...
+
+    def call(self, answer: Callable[[], Any], inputs: Placer, outcome: Outcome) -> Any:
+        """Return the answer's result, and note in `outcome` what only this target can see."""
+
+
+class RealTarget:
+    # A real GPU compiles kernels on first use, and its libraries alone fill a gigabyte or two.
+    limits = Limits(cpu_seconds=45, memory_bytes=5 * GiB, wall_seconds=60)
+    may_fork: ClassVar[bool] = False  # CUDA reads the environment as it loads
+
+    def start(self) -> None:
+        session.start("gpu")
+
+    def call(self, answer: Callable[[], Any], inputs: Placer, outcome: Outcome) -> Any:
+        return answer()
+
+
+@dataclass
+class VirtualTarget:
+    profile: Profile
+    limits: Limits
+    spoil_kernels: bool = False  # to learn whether the result depends on them
+    checksum_copies: bool = False
+    may_fork: ClassVar[bool] = True
+
+    def start(self) -> None:
+        session.start_virtual(self.profile)
+        current().kernel_budget = self.limits.kernel_steps
+        patches.follow_user_code(default_timer=True)
+
+    def call(self, answer: Callable[[], Any], inputs: Placer, outcome: Outcome) -> Any:
+        def intervene(command: Launch | Copy, writes: list[Region]) -> None:
+            if self.checksum_copies and isinstance(command, Copy):
+                outcome.copied.add((command.kind, checksum(command.device.values)))
+            if self.spoil_kernels and isinstance(command, Launch):
+                for region in writes:
+                    region.values[...] = region.values + 1
+
+        gpu = current()
+        gpu.listeners = [intervene]
+        gpu.pinned_held.restart()
+        gpu.device_reserved.restart()
+        value = answer()
+        gpu.listeners = []
+        early_reads.inspect_result(value)
+        outcome.peak_pinned_bytes = gpu.pinned_held.peak - inputs.pinned_bytes
+        outcome.peak_device_bytes = gpu.device_reserved.peak - inputs.device_bytes
+        return value
