@@ -19,7 +19,10 @@ LARGEST_VIRTUAL = 256 * MiB
 
 @dataclass(frozen=True)
 class Device:
-    """The GPU in use. `measured` is true for a real one."""
+    """The GPU in use. `measured` is true for a real one.
+
+    >>> nbytes = device.fit(256 * 2**20, buffers=3)
+    """
 
     name: str
     measured: bool

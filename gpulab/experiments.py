@@ -47,7 +47,10 @@ class Result(NamedTuple):
 
 
 def run_or_recall(experiment: Callable[[], Any], needs: Iterable[str]) -> Result:
-    """Call `experiment`, which returns JSON data, unless this machine lacks one of `needs`."""
+    """Call `experiment`, which returns JSON data, unless this machine lacks one of `needs`.
+
+    >>> value, source = experiments.run_or_recall(lambda: 42, needs=[])
+    """
     name, needs = experiment.__name__, list(needs)
     if unknown := [need for need in needs if need not in NEEDS]:
         raise GpuLabError(f"{unknown[0]!r} is not a need. Choose from {list(NEEDS)}.")

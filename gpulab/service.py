@@ -21,7 +21,10 @@ DECODE_MS = 3.0
 
 
 def decode(request: int, out: NDArray[np.uint8] | None = None) -> NDArray[np.uint8]:
-    """The uint8 frames of this request number. It stands in for a JPEG decoder and takes 3 ms."""
+    """The uint8 frames of this request number. It stands in for a JPEG decoder and takes 3 ms.
+
+    >>> frames = service.decode(0)
+    """
     if out is not None and (out.shape, out.dtype) != (FRAMES_SHAPE, np.uint8):
         raise ValueError(f"out must be a uint8 array of shape {FRAMES_SHAPE}")
     scene = _scene()
@@ -31,14 +34,20 @@ def decode(request: int, out: NDArray[np.uint8] | None = None) -> NDArray[np.uin
 
 
 def to_float(frames: NDArray[np.uint8]) -> NDArray[np.float32]:
-    """Scale uint8 frames to float32 between 0 and 1, on the host."""
+    """Scale uint8 frames to float32 between 0 and 1, on the host.
+
+    >>> floats = service.to_float(frames)
+    """
     _require_host(frames)
     with backend().host_stage("to_float", like_copying=frames.size * 8):
         return np.divide(frames, 255, dtype=np.float32)
 
 
 def shrink(frames: NDArray[np.float32]) -> NDArray[np.uint8]:
-    """Average each 2 x 2 square of float frames into one uint8 pixel, on the host."""
+    """Average each 2 x 2 square of float frames into one uint8 pixel, on the host.
+
+    >>> small = service.shrink(service.to_float(frames))
+    """
     _require_host(frames)
     count, height, width = frames.shape
     with backend().host_stage("shrink", like_copying=frames.size * 8):

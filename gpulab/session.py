@@ -24,6 +24,9 @@ def setup(green_contexts: bool = False) -> Device:
 
     The environment variable GPULAB_DEVICE decides; the default, `auto`, prefers a real GPU.
     With `green_contexts`, a real GPU that cannot be partitioned counts as unusable.
+
+    >>> device = gpulab.setup()
+    Using ...
     """
     if _backend is None:
         start(os.environ.get("GPULAB_DEVICE", ""), green_contexts=green_contexts)
@@ -86,7 +89,10 @@ def backend() -> Backend:
 
 
 def clock() -> float:
-    """The host's clock in seconds: `time.perf_counter`, or modelled time on the virtual GPU."""
+    """The host's clock in seconds: `time.perf_counter`, or modelled time on the virtual GPU.
+
+    >>> start = gpulab.clock()
+    """
     return backend().now_ns() / 1e9
 
 
@@ -96,6 +102,9 @@ def record(calls: bool = False) -> Iterator[Trace]:
 
     It waits for the GPU on the way in and on the way out. On a real GPU, `calls` also records
     the host's time in pinning, allocating and copy calls, which slows launches a little.
+
+    >>> with gpulab.record() as trace:
+    ...     on_device = cp.asarray(data)
     """
     global _recording
     if _recording:

@@ -88,6 +88,8 @@ def busy(ms: float, share: float = 1.0, block_ms: float | None = None) -> None:
 
     A kernel that fills the GPU runs as waves of blocks, each at most `block_ms` long. On fewer
     SMs than it asks for, it needs more waves, and so takes longer.
+
+    >>> workloads.busy(4, block_ms=0.2)
     """
     if not 0 < share <= 1:
         raise ValueError(f"share must be above 0 and at most 1, not {share}")
@@ -102,6 +104,8 @@ def enhance(values: Any, out: Any = None, ms: float | None = None) -> Any:
     """Brighten float32 device values, `sqrt(abs(x))`, on the current stream.
 
     It takes 4 ms for 8 frames of 1024 x 768 and in proportion for other sizes, or else `ms`.
+
+    >>> bright = workloads.enhance(cp.asarray(data), ms=2)
     """
     import cupy as cp
 
@@ -116,7 +120,10 @@ def enhance(values: Any, out: Any = None, ms: float | None = None) -> Any:
 
 
 def sm_ids() -> Any:
-    """Launch a kernel on the current stream that tells which SM ran each of its blocks."""
+    """Launch a kernel on the current stream that tells which SM ran each of its blocks.
+
+    >>> sms_used = set(workloads.sm_ids().tolist())
+    """
     import cupy as cp
 
     ids = cp.empty(2 * _blocks_per_wave(), cp.int32)
@@ -125,7 +132,10 @@ def sm_ids() -> Any:
 
 
 def host_work(ms: float, name: str = "host work") -> None:
-    """Keep the host busy for `ms`. It appears on a timeline under `name`."""
+    """Keep the host busy for `ms`. It appears on a timeline under `name`.
+
+    >>> workloads.host_work(3, "decode")
+    """
     with backend().host_stage(name, ms=ms):
         pass
 

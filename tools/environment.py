@@ -2,6 +2,7 @@
 
 import argparse
 import ctypes
+import shutil
 import subprocess
 import sys
 import venv
@@ -43,6 +44,9 @@ def main() -> int:
     status = subprocess.run([str(PYTHON), "-m", "pip", *install], cwd=ROOT).returncode
     if status == 0:
         (VENV / "ready").touch()
+        if (ROOT / ".git").exists() and shutil.which("git"):  # for .gitattributes
+            as_text = f'"{PYTHON.as_posix()}" -m jupytext --quiet --to md --output -'
+            subprocess.run(["git", "config", "diff.notebook.textconv", as_text], cwd=ROOT)
     return status
 
 

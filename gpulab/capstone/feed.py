@@ -23,7 +23,10 @@ CLEAR_GREYS = np.flatnonzero((BRIGHTENED % 1 > 0.1) & (BRIGHTENED % 1 < 0.4))
 
 
 class Feed:
-    """`count` requests, numbered from 0. The next is always waiting."""
+    """`count` requests, numbered from 0. The next is always waiting.
+
+    >>> capstone.Feed(100).receive(0, frames)
+    """
 
     def __init__(self, count: int, seed: int = 0) -> None:
         if count < 1:
@@ -94,7 +97,14 @@ class Feed:
 
 
 def measure(serve: Callable[[Feed], object], count: int, seed: int = 0) -> dict[str, Any]:
-    """Call `serve(feed)`, and time it from its first `receive` to its last `send`."""
+    """Call `serve(feed)`, and time it from its first `receive` to its last `send`.
+
+    >>> def serve(feed):
+    ...     feed.receive(0, frames)
+    ...     feed.send(0, capstone.thumbnails(cp.asarray(frames)).get())
+    >>> capstone.measure(serve, count=1)["wrong_replies"]
+    0
+    """
     feed = Feed(count, seed)
     serve(feed)
     cp.cuda.Device().synchronize()

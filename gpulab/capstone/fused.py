@@ -41,7 +41,10 @@ KERNEL = SuppliedKernel("thumbnails", HOLD_SOURCE + SOURCE, THREADS, _twin, (0,)
 
 
 def thumbnails(frames: Any, out: Any = None) -> Any:
-    """Brighten and shrink a request's device frames in one kernel, on the current stream."""
+    """Brighten and shrink a request's device frames in one kernel, on the current stream.
+
+    >>> small = capstone.thumbnails(cp.asarray(frames))
+    """
     out = cp.empty(THUMBNAILS_SHAPE, cp.uint8) if out is None else out
     for array, shape in [(frames, FRAMES_SHAPE), (out, THUMBNAILS_SHAPE)]:
         require_device_bytes("thumbnails", array, shape)

@@ -152,7 +152,10 @@ FAULTS = tuple(PROGRAMS)
 
 
 def mystery_traces(rng: np.random.Generator, each: int) -> list[tuple[Trace, str]]:
-    """`each` traces for every fault, shuffled, and with each one the name of its fault."""
+    """`each` traces for every fault, shuffled, and with each one the name of its fault.
+
+    >>> (trace, fault), *others = capstone.mystery_traces(np.random.default_rng(0), each=1)
+    """
     faults = rng.permutation(FAULTS * each).tolist()
     return [(_trace_of(fault, int(rng.integers(2**32))), fault) for fault in faults]
 

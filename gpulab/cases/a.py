@@ -63,7 +63,11 @@ def send(thumbnail: NDArray[np.uint8]) -> int:
 
 
 def serve(count: int) -> list[int]:
-    """The team's service: handles `count` images, and returns their receipts."""
+    """The team's service: handles `count` images, and returns their receipts.
+
+    >>> a.serve(2)
+    [255, 254]
+    """
     on_device, receipts = cp.empty(IMAGE_SHAPE, cp.uint8), []
     for number in range(count):
         table = cp.asarray(colour_table())

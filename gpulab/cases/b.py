@@ -29,7 +29,10 @@ def step(batch: Any) -> Any:
 
 
 def train(steps: int, values: int = BATCH_VALUES) -> list[Any]:
-    """The team's loop: trains on batches of `values` floats, and returns the losses."""
+    """The team's loop: trains on batches of `values` floats, and returns the losses.
+
+    >>> losses = b.train(2, values=1_000_000)
+    """
     on_host, on_device = np.zeros(values, np.float32), cp.empty(values, cp.float32)
     losses = []
     for number in range(steps):

@@ -18,7 +18,10 @@ def stage(x: Any) -> Any:
 
 
 def analyse(signal: NDArray[np.float32]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """The team's request: returns the result, and the log of the six results before it."""
+    """The team's request: returns the result, and the log of the six results before it.
+
+    >>> result, log = c.analyse(data)
+    """
     on_host, on_device = signal.copy(), cp.empty_like(signal)
     log = []
     for number in range(STAGES):

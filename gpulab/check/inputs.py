@@ -18,17 +18,26 @@ class Placed:
 
 
 def pinned(values: NDArray[Any]) -> Placed:
-    """Pass this array to the answer in pinned memory."""
+    """Pass this array to the answer in pinned memory.
+
+    >>> trace = check.simulate(double, check.pinned(data))
+    """
     return Placed(values, "pinned")
 
 
 def on_device(values: NDArray[Any]) -> Placed:
-    """Pass this array to the answer already on the GPU."""
+    """Pass this array to the answer already on the GPU.
+
+    >>> trace = check.simulate(double, check.on_device(data))
+    """
     return Placed(values, "device")
 
 
 def hidden_rng(exercise: str) -> np.random.Generator:
-    """The generator for one exercise's hidden tests. An instructor sets GPULAB_SEED."""
+    """The generator for one exercise's hidden tests. An instructor sets GPULAB_SEED.
+
+    >>> size = check.hidden_rng("double").integers(100, 1000)
+    """
     seed = os.environ.get(SEED_VARIABLE) or PUBLIC_SEED
     return np.random.default_rng(list(f"{seed}/{exercise}".encode()))
 

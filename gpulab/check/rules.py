@@ -19,7 +19,13 @@ class BrokenRuleError(Exception):
 
 @dataclass
 class Run:
-    """One finished run. `value` is what the answer returned, and `trace` what it did."""
+    """One finished run. `value` is what the answer returned, and `trace` what it did.
+
+    >>> with check.run(double, data) as run:
+    ...     run.copies(uploads=1, downloads=1)
+    ...     run.takes(at_most_ms=50)
+    Passed: double: 1 upload, 1 download, ...
+    """
 
     outcome: Outcome
     trace: Trace

@@ -36,6 +36,10 @@ def run(
     """Call `answer(*arguments)` on the virtual GPU; the `with` block states the rules.
 
     An error or a hazard fails at once. `warm_up` makes one call first that is not timed.
+
+    >>> with check.run(double, data, reread="lesson 02, section 4") as run:
+    ...     run.returns(2 * data)
+    Passed: double: right values, no hazard (modelled ...).
     """
     name = name or _name_of(answer)
     job, target = _job(answer, [arguments], name, warm_up), _virtual(profile)
@@ -63,7 +67,11 @@ def examples(
     rtol: float = 1e-3,
     hint: str = "",
 ) -> None:
-    """For a calculation: each case is the arguments, and the result that they should give."""
+    """For a calculation: each case is the arguments, and the result that they should give.
+
+    >>> check.examples(abs, [((-2,), 2)])
+    Passed: abs: 1 example.
+    """
     name = name or _name_of(answer)
     for call, result, expected, printed in _results(answer, cases, name, reread):
         difference = Expectation(rtol=rtol, atol=1e-12).difference(result, expected, call)
@@ -84,6 +92,9 @@ def judged(
     """For a task with many right answers: each case is the arguments, and what is wanted.
 
     `judge(result, wanted)` states the rules with `require`.
+
+    >>> check.judged(abs, [((-2,), 1)], lambda got, least: check.require(got > least, "Low."))
+    Passed: abs: 1 case.
     """
     name = name or _name_of(answer)
     for call, result, wanted, printed in _results(answer, cases, name, reread):
@@ -96,7 +107,10 @@ def judged(
 
 
 def require(condition: object, diagnosis: str) -> None:
-    """One rule of a judge."""
+    """One rule of a judge.
+
+    >>> check.require(data.size <= 1000, "It is too long.")
+    """
     if not condition:
         raise BrokenRuleError(diagnosis)
 
@@ -125,7 +139,11 @@ def value_of(answer: Answer, reread: str) -> Any:
 def simulate(
     function: Answer, *arguments: Any, profile: str = "h100", warm_up: bool = False
 ) -> Trace:
-    """Run a function on the virtual GPU, even from a real one, for its trace and its hazards."""
+    """Run a function on the virtual GPU, even from a real one, for its trace and its hazards.
+
+    >>> check.simulate(double, data, profile="v100").hazards
+    []
+    """
     name = _name_of(function)
     (outcome,) = _outcomes(_job(function, [arguments], name, warm_up), _virtual(profile))
     if outcome.failure:

@@ -25,7 +25,10 @@ WRONG_UNITS = {
 
 
 def seal(name: str, value: float) -> str:
-    """What a test cell publishes in place of a positive number."""
+    """What a test cell publishes in place of a positive number.
+
+    >>> published = check.seal("gbps", 12.0)
+    """
     step = round(math.log(value, STEP))
     return hashlib.sha256(f"{name}:{step}".encode()).hexdigest()[:10]
 
@@ -41,6 +44,9 @@ def numbers(
     """`answer()` returns a dict of numbers. `slips` gives a hint for each sealed wrong number.
 
     `hints` has, for a number that is read off and not computed, what to say about any other.
+
+    >>> check.numbers(lambda: {"gbps": 12.1}, {"gbps": check.seal("gbps", 12.0)})
+    Passed: <lambda>: 1 number.
     """
     given = _entries(answer, seals, reread)
     problems = []
@@ -63,7 +69,11 @@ def choices(
     accepted: Mapping[str, Iterable[str]] | None = None,
     reread: str = "",
 ) -> None:
-    """`answer()` returns a dict of letters. Without `accepted`, only its form is checked."""
+    """`answer()` returns a dict of letters. Without `accepted`, only its form is checked.
+
+    >>> check.choices(lambda: {"limit": "b"}, {"limit": "abc"}, accepted={"limit": ["b"]})
+    Passed: ...
+    """
     given = _entries(answer, offered, reread)
     for question, letters in offered.items():
         chosen = _letters(given[question])

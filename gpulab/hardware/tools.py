@@ -22,7 +22,10 @@ TRIALS = {
 
 
 def run_under(command: str, work: Callable[[], object]) -> str:
-    """What the tool prints when it watches `work()` in a new Python process."""
+    """What the tool prints when it watches `work()` in a new Python process.
+
+    >>> printed = run_under("compute-sanitizer", work)  # doctest: +SKIP
+    """
     with tempfile.TemporaryDirectory(prefix="gpulab-") as folder:
         pickled = Path(folder, "work")
         pickled.write_bytes(cloudpickle.dumps(work))

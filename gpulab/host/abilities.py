@@ -15,7 +15,10 @@ def is_linux() -> bool:
 
 
 def usable_cpus() -> list[int]:
-    """The CPUs that this thread may run on; none where the system cannot hold it to one."""
+    """The CPUs that this thread may run on; none where the system cannot hold it to one.
+
+    >>> cpus = host.usable_cpus()
+    """
     return sorted(os.sched_getaffinity(0)) if is_linux() else []
 
 

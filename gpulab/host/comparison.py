@@ -38,6 +38,9 @@ def compare(
     """Each function makes one run and returns its time. `worth` is the least gain worth keeping.
 
     The verdict is "keep" if the whole interval lies above `worth`, and "revert" if below it.
+
+    >>> host.compare(lambda: 2.0, lambda: 1.0, worth=0.02).verdict
+    'keep'
     """
     from scipy import stats  # takes a second to import
 

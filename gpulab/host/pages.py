@@ -17,6 +17,8 @@ def fresh_array(nbytes: int, huge: bool = False) -> NDArray[np.uint8]:
     """Bytes in a region of their own, in small pages or huge ones.
 
     `np.empty` will not do: it may reuse touched memory, and asks for huge pages by itself.
+
+    >>> untouched = host.fresh_array(2**24, huge=True)
     """
     if not abilities.is_linux():
         raise GpuLabError("Only Linux lets a program choose the size of its pages in this way.")
@@ -32,7 +34,10 @@ def fresh_array(nbytes: int, huge: bool = False) -> NDArray[np.uint8]:
 
 
 def numa_maps_line(array: NDArray[Any]) -> str:
-    """The line of /proc/self/numa_maps for the region where this array starts."""
+    """The line of /proc/self/numa_maps for the region where this array starts.
+
+    >>> line = host.numa_maps_line(host.fresh_array(2**24))
+    """
     if not abilities.has_numa_maps():
         raise GpuLabError("This system has no /proc/self/numa_maps.")
     lines = Path("/proc/self/numa_maps").read_text(errors="replace").splitlines()

@@ -34,7 +34,11 @@ pickle.dump(function(), channel)
 
 @contextmanager
 def on_cpus(cpus: Iterable[int]) -> Iterator[None]:
-    """Hold this thread, and any process that it starts, to these CPUs."""
+    """Hold this thread, and any process that it starts, to these CPUs.
+
+    >>> with host.on_cpus(host.usable_cpus()[:1]):
+    ...     total = data.sum()
+    """
     cpus, before = list(cpus), usable_cpus()
     if not before:
         raise GpuLabError("Only Linux can hold a thread to chosen CPUs.")
@@ -50,7 +54,11 @@ def on_cpus(cpus: Iterable[int]) -> Iterator[None]:
 
 @contextmanager
 def neighbours(cpus: Iterable[int], work: str = "spin") -> Iterator[None]:
-    """A busy process on each of these CPUs. It can "spin" in place, or "copy" from RAM to RAM."""
+    """A busy process on each of these CPUs. It can "spin" in place, or "copy" from RAM to RAM.
+
+    >>> with host.neighbours(host.usable_cpus()[:1], work="spin"):
+    ...     total = data.sum()
+    """
     if work not in WORK:
         raise GpuLabError(f"A neighbour can {' or '.join(map(repr, WORK))}, and not {work!r}.")
     nbytes = COPY_BYTES if work == "copy" else 0
@@ -68,7 +76,11 @@ def neighbours(cpus: Iterable[int], work: str = "spin") -> Iterator[None]:
 
 
 def in_child(function: Callable[[], Any]) -> Any:
-    """Call `function` in a new process, so that running into a limit leaves this one alone."""
+    """Call `function` in a new process, so that running into a limit leaves this one alone.
+
+    >>> host.in_child(lambda: 6 * 7)
+    42
+    """
     command, job = [sys.executable, "-c", CHILD], cloudpickle.dumps(function)
     try:
         done = subprocess.run(command, input=job, capture_output=True, timeout=CHILD_SECONDS)

@@ -50,7 +50,10 @@ def curves(
     ceilings: Mapping[str, float] | None = None,
     source: str | None = None,
 ) -> Picture:
-    """Lines over one x axis. `log` is "", "x", "y" or "xy"; an `xlabel` with "size" is in bytes."""
+    """Lines over one x axis. `log` is "", "x", "y" or "xy"; an `xlabel` with "size" is in bytes.
+
+    >>> figure = plots.curves([1, 2], {"time": [4, 3]}, title="Faster", xlabel="n", ylabel="ms")
+    """
     axes, x = new_axes(4.0), np.asarray(x)
     colours: list[str] = []
     for name, y in lines.items():
@@ -87,7 +90,10 @@ def bars(
     ceilings: Mapping[str, float] | None = None,
     source: str | None = None,
 ) -> Picture:
-    """Horizontal bars. `predicted` puts a diamond beside the bars that it names."""
+    """Horizontal bars. `predicted` puts a diamond beside the bars that it names.
+
+    >>> figure = plots.bars({"pageable": 7, "pinned": 43}, title="Pinning wins", unit="GB/s")
+    """
     axes, names = new_axes(1.35 + 0.42 * len(values)), list(values)
     colours = [_colour_of(name) for name in names]
     axes.barh(range(len(names)), list(values.values()), 0.62, color=colours)
@@ -114,6 +120,10 @@ def bars(
 def histogram(
     samples: ArrayLike, *, title: str, xlabel: str, marks: Mapping[str, float]
 ) -> Picture:
+    """Counts of the samples, on a log scale, with a line at each of `marks`.
+
+    >>> figure = plots.histogram([1, 1, 9], title="A tail", xlabel="ms", marks={"median": 1})
+    """
     axes, samples = new_axes(3.0), np.asarray(samples)
     axes.hist(samples, bins=60, range=(0, samples.max() * 1.05), color=NEUTRAL, log=True)
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: _number(value)))
@@ -131,7 +141,11 @@ def gains(
     worth: float = 0,
     source: str | None = None,
 ) -> Picture:
-    """Each result of `host.compare`, as a dict: its gain, its interval and its verdict."""
+    """Each result of `host.compare`, as a dict: its gain, its interval and its verdict.
+
+    >>> result = host.compare(lambda: 2.0, lambda: 1.0)
+    >>> figure = plots.gains({"the change": vars(result)}, title="Keep it")
+    """
     axes, details = new_axes(1.45 + 0.45 * len(comparisons)), []
     for row, (name, result) in enumerate(comparisons.items()):
         low, gain, high = (100 * result[key] for key in ("low", "gain", "high"))
@@ -152,7 +166,10 @@ def gains(
 
 
 def shares(traces: Mapping[str, Trace], *, title: str) -> Picture:
-    """One bar for each trace, cut into the parts of its breakdown."""
+    """One bar for each trace, cut into the parts of its breakdown.
+
+    >>> figure = plots.shares({"baseline": trace}, title="Where the time goes")
+    """
     axes = new_axes(1.6 + 0.5 * len(traces))
     longest_ms = max(trace.ms for trace in traces.values())
     legend = {}
@@ -180,7 +197,10 @@ def shares(traces: Mapping[str, Trace], *, title: str) -> Picture:
 
 
 def images(frames: Mapping[str, Any], *, title: str) -> Picture:
-    """Grey uint8 images side by side, each at its true relative size."""
+    """Grey uint8 images side by side, each at its true relative size.
+
+    >>> figure = plots.images({"first": frames[0]}, title="A request")
+    """
     axes = new_axes(3.1)
     left, tallest = 0, max(frame.shape[0] for frame in frames.values())
     for name, frame in frames.items():

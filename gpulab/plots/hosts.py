@@ -32,7 +32,10 @@ class Place:
 
 
 def topology(host: Topology, title: str | None = None) -> Picture:
-    """Each node's RAM, CPUs, GPUs and network cards, and the binding for those GPUs."""
+    """Each node's RAM, CPUs, GPUs and network cards, and the binding for those GPUs.
+
+    >>> figure = plots.topology(layout)
+    """
     places = _places(host)
     axes = new_axes(0.8 + 0.85 * max(1, len(places)))
     axes.set(xlim=(0, WIDTH), ylim=(max(1, len(places)) - 0.35, -0.45))

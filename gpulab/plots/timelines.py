@@ -41,6 +41,8 @@ def timeline(
     """`rows` gives the GPU a row for each stream, or for each of upload, kernel and download.
 
     `until_ms` ends the time axis there: zoom in, or give two timelines the same scale.
+
+    >>> figure = plots.timeline(trace, "One request", rows="engines")
     """
     streams = sorted({span.stream for span in trace.spans if span.stream is not None})
     by_stream = rows == "streams" or (rows == "auto" and 1 < len(streams) <= MOST_STREAM_ROWS)

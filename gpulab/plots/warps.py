@@ -32,7 +32,10 @@ class Panel(NamedTuple):
 
 
 def warp(accesses: Mapping[str, tuple[Memory, ArrayLike]], *, title: str) -> Picture:
-    """A panel for each access: its memory, and the index of each of 32 threads' 4-byte element."""
+    """A panel for each access: its memory, and the index of each of 32 threads' 4-byte element.
+
+    >>> figure = plots.warp({"stride 8": ("global", 8 * np.arange(32))}, title="Wasteful")
+    """
     panels = {name: _panel(memory, indices) for name, (memory, indices) in accesses.items()}
     rows = [panel.rows for panel in panels.values()]
     height = 0.9 + sum(PANEL_INCHES + ROW_INCHES * count for count in rows)

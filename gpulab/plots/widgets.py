@@ -46,5 +46,10 @@ class WhatIf:
 
 
 def what_if(draw: Callable[..., Picture], **choices: list[Any]) -> WhatIf:
-    """A slider for each named argument of `draw`, over the values listed, from its default."""
+    """A slider for each named argument of `draw`, over the values listed, from its default.
+
+    >>> def draw(gbps=25):
+    ...     return plots.bars({"upload": 100 / gbps}, title="100 MB", unit="ms")
+    >>> sliders = plots.what_if(draw, gbps=[12, 25, 50])
+    """
     return WhatIf(draw, choices)

@@ -52,7 +52,10 @@ class Breakdown:
 
 
 def breakdown(trace: Trace) -> Breakdown:
-    """Where the wall time went. Idle time that no stage or range names is `unexplained`."""
+    """Where the wall time went. Idle time that no stage or range names is `unexplained`.
+
+    >>> upload_ms = gpulab.breakdown(trace)["upload"]
+    """
     totals: Counter[tuple[str, Kind | None]] = Counter()
     overlap_ns = 0
     nobody = NOT_RECORDED if trace.lost else UNEXPLAINED

@@ -35,6 +35,8 @@ class Span:
     host: a supplied stage, a wait inside a CUDA call, an allocation, or an NVTX range.
     `device` is the GPU's index and `thread` a host thread's number, 0 for the one that recorded.
     A call and the GPU work that it issued share a `correlation`. Each is None where unknown.
+
+    >>> longest_ms = max(span.ms for span in trace.select("kernel"))
     """
 
     kind: Kind
@@ -153,6 +155,9 @@ class Trace:
     """A run's spans. `measured` is true for a real GPU and false for the model.
 
     `lost` is empty unless the copies and kernels could not be recorded; then it says why.
+
+    >>> len(trace.select("upload")), trace.nbytes("upload")
+    (1, 4000)
     """
 
     device: str

@@ -39,7 +39,10 @@ class _File(Struct, rename="camel"):
 
 
 def save_trace(trace: Trace, path: str | Path) -> None:
-    """Write a trace that both Perfetto and `load_trace` open."""
+    """Write a trace that both Perfetto and `load_trace` open.
+
+    >>> gpulab.save_trace(trace, "run.trace.json")
+    """
     tracks: dict[str, int] = {}
 
     def on_track(name: str) -> dict[str, int]:
@@ -59,7 +62,10 @@ def save_trace(trace: Trace, path: str | Path) -> None:
 
 
 def load_trace(path: str | Path) -> Trace:
-    """Read a trace that `save_trace` or `gpulab run --trace` wrote."""
+    """Read a trace that `save_trace` or `gpulab run --trace` wrote.
+
+    >>> earlier = gpulab.load_trace("run.trace.json")
+    """
     data = json_files.read_json(Path(path), "trace")
     source = f"The trace {path}"
     if not isinstance(data, dict) or "otherData" not in data:

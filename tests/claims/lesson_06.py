@@ -66,11 +66,11 @@ CLAIMS = [
     ),
     claim(
         "A neighbour that only computes does no harm",
-        lambda shared: all(x < 1.15 for name, x in shared.items() if "computing" in name),
+        lambda shared: max(x for name, x in shared.items() if "computing" in name) < 1.15,
     ),
     claim(
         "slows the urgent job by half or more",
-        lambda shared: all(x > 1.5 for name, x in shared.items() if "computing" not in name),
+        lambda shared: min(x for name, x in shared.items() if "computing" not in name) > 1.5,
     ),
     claim(
         "The upload fares worst",

@@ -51,6 +51,7 @@ def test_its_outputs_came_from_a_real_gpu_running_this_code(path):
 @each_lesson
 def test_every_claim_quotes_the_lesson(path):
     text = "\n".join(cell.source for cell in nbformat.read(path, as_version=4).cells)
+    assert claims.claims_of(path.stem)
     assert [each.quote for each in claims.claims_of(path.stem) if each.quote not in text] == []
 
 

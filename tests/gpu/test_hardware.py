@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -29,6 +30,7 @@ def test_real_cupy_still_does_what_was_recorded(device):
     same_card = "H100" in device.name and discovery.find_driver().cuda == (13, 0)
     snippets = [s for s in RECORDED if same_card or s not in GREEN_CONTEXTS.splitlines()]
     changed = [s for s in snippets if comparable(outcome(s)) != comparable(RECORDED[s])]
+    assert len(snippets) > 300
     assert changed == []
 
 
@@ -65,6 +67,29 @@ def test_the_real_and_the_virtual_trace_tell_the_same_story():
     assert [round(span.ms) for span in real.select("kernel")] == [1, 2]
     assert real.busy_ms("wait") > 1
     assert sum(part.ms for part in gpulab.breakdown(real)) == pytest.approx(real.ms)
+
+
+def test_spans_say_which_device_thread_and_call_they_belong_to():
+    import cupy as cp
+    from cupyx.profiler import time_range
+
+    def upload(name):
+        with time_range(name):
+            x.set(np.ones(2**20))
+            workloads.host_work(0.1, name)
+
+    x = cp.empty(2**20)
+    with gpulab.record(calls=True) as trace, ThreadPoolExecutor(1) as pool:
+        upload("here")
+        pool.submit(upload, "there").result()
+        workloads.busy(0.1)
+    calls = {span.correlation: span for span in trace.spans if span.name == "copy call"}
+    assert [calls[span.correlation].thread for span in trace.select("upload")] == [0, 1]
+    for kind in ("range", "host"):
+        assert [(s.name, s.thread) for s in trace.select(kind)] == [("here", 0), ("there", 1)]
+    (kernel,) = trace.select("kernel")
+    assert {span.device for span in trace.select("upload", "kernel")} == {0}
+    assert max(calls) < kernel.correlation < max(calls) + 100
 
 
 def test_recording_calls_shows_pinning():
@@ -172,7 +197,8 @@ def test_host_stages_cost_about_what_they_declare():
     stages()
     with gpulab.record() as real:
         stages()
-    for measured, modelled in zip(real.spans, check.simulate(stages).spans, strict=False):
+    assert [span.name for span in real.select("host")] == ["decode", "to_float", "shrink"]
+    for measured, modelled in zip(real.select("host"), check.simulate(stages).spans, strict=True):
         assert modelled.ms / 3 < measured.ms < modelled.ms * 3
 
 

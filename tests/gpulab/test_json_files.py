@@ -5,7 +5,7 @@ from functools import reduce
 
 import pytest
 
-from gpulab import host, load_trace, profile, save_trace
+from gpulab import experiments, host, load_trace, profile, save_trace
 from gpulab.errors import GpuLabError
 from tests.formats import FORMATS
 
@@ -40,6 +40,25 @@ def test_a_version_2_trace_opens_whole(tmp_path):
     assert launch.traffic[0].site.line == trace.hazards[0].second.site.line == 2
     save_trace(trace, tmp_path / "again.json")
     assert load_trace(tmp_path / "again.json") == trace
+
+
+def test_a_version_3_trace_opens_whole(tmp_path):
+    trace = load_trace(FORMATS / "trace-3.json")
+    (upload,), (call, *_) = trace.select("upload"), trace.select("wait")
+    assert (upload.device, upload.correlation, call.thread, call.correlation) == (0, 1, 0, 1)
+    save_trace(trace, tmp_path / "again.json")
+    assert load_trace(tmp_path / "again.json") == trace
+
+
+def test_a_version_1_recording_opens_whole(monkeypatch):
+    def recording_1():
+        raise AssertionError("it must be recalled")
+
+    monkeypatch.setattr(experiments, "RECORDINGS", FORMATS)
+    monkeypatch.setitem(experiments.NEEDS, "Linux", lambda: False)
+    stored = json.loads((FORMATS / "recording_1.json").read_text())
+    recalled = experiments.run_or_recall(recording_1, ["Linux"])
+    assert recalled == (stored["value"], f"recorded on {stored['machine']}")
 
 
 def test_a_version_1_host_opens_whole(tmp_path):

@@ -8,7 +8,7 @@ from sphinx.writers.html5 import HTML5Translator
 project = html_title = "Feeding the GPU"
 extensions = ["myst_nb", "sphinx.ext.autodoc"]
 autodoc_mock_imports = ["cupy", "cupyx"]
-autodoc_typehints, add_module_names = "none", False
+autodoc_typehints, autodoc_member_order, default_role = "none", "bysource", "literal"
 nb_execution_mode = "off"
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3

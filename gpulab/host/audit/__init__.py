@@ -48,7 +48,11 @@ class Audit:
 
 
 def run_audit(root: str | Path | None = None, workload: Workload = "inference") -> Audit:
-    """`root` is a copied tree, a saved host or the name of an example; by default, this host."""
+    """`root` is a copied tree, a saved host or the name of an example; by default, this host.
+
+    >>> host.run_audit("h100-vm").findings["scaling_governor"].status
+    'unavailable'
+    """
     if workload not in WORKLOADS:
         raise GpuLabError(f"The workload is {' or '.join(WORKLOADS)}, and not {workload!r}.")
     host, findings = open_host(root), {}

@@ -23,7 +23,11 @@ class BootLine:
 
 
 def read_boot_line(text: str) -> BootLine:
-    """The parameters themselves, or the line of /etc/default/grub that holds them."""
+    """The parameters themselves, or the line of /etc/default/grub that holds them.
+
+    >>> host.read_boot_line("hugepagesz=1G hugepages=8").huge_pages
+    {1073741824: 8}
+    """
     text = require_text(text, "The boot line")
     if in_grub := GRUB_ASSIGNMENT.fullmatch(text):
         text = in_grub[2]

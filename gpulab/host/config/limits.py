@@ -14,7 +14,11 @@ NR_OPEN = 1_048_576  # the kernel's default ceiling, which is what "unlimited" o
 
 
 def read_limits(text: str, user: str, groups: Iterable[str] = ()) -> dict[str, dict[str, float]]:
-    """The limits that `user` gets at login, such as `{"nofile": {"soft": 1024, "hard": 4096}}`."""
+    """The limits that `user` gets at login, such as `{"nofile": {"soft": 1024, "hard": 4096}}`.
+
+    >>> host.read_limits("* soft nofile 4096", "trainer")["nofile"]["soft"]
+    4096
+    """
     # A line for the user beats one for a group, which beats `*`. Only its own name reaches root.
     ranks = {} if user == "root" else {"*": 0} | {f"@{group}": 1 for group in groups}
     ranks[user] = 2

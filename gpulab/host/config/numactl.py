@@ -39,6 +39,11 @@ class Binding:
 
 
 def read_numactl(line: str, topology: Topology) -> Binding:
+    """The CPUs and memory that this command line would give its command on that host.
+
+    >>> host.read_numactl("numactl --membind=0 python train.py", layout).policy
+    'bind'
+    """
     options, command = _split(require_text(line, "The command line"))
     all_nodes = [node.id for node in topology.nodes]
     all_cpus = sorted(cpu for node in topology.nodes for cpu in node.cpus)

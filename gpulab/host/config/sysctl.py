@@ -41,7 +41,11 @@ class Line:
 
 
 def read_sysctl(files: str | Mapping[str, str]) -> dict[str, Value]:
-    """The values that one file's text leaves in force, or several files', given by name."""
+    """The values that one file's text leaves in force, or several files', given by name.
+
+    >>> host.read_sysctl("vm.swappiness = 10")
+    {'vm.swappiness': 10}
+    """
     lines = list(lines_of(files))
     for line in lines:
         if line.problem:

@@ -8,5 +8,8 @@ __all__ = ["Gpu", "Node", "Topology", "read_topology"]
 
 
 def read_topology(text: str | None = None, source: str = "pasted text") -> Topology:
-    """This host, or the text of `nvidia-smi topo -m`, `numactl --hardware`, or both."""
+    """This host, or the text of `nvidia-smi topo -m`, `numactl --hardware`, or both.
+
+    >>> here = host.read_topology()
+    """
     return probe() if text is None else from_text(text, source)

@@ -10,6 +10,11 @@ PATHS = ("PIX", "PXB", "PHB", "NODE", "SYS", "SOC")
 
 @dataclass(frozen=True)
 class Node:
+    """A NUMA node.
+
+    >>> node = host.Node(0, cpus=[0, 1], memory_mb=64_000)
+    """
+
     id: int
     cpus: list[int]
     memory_mb: int
@@ -17,6 +22,11 @@ class Node:
 
 @dataclass(frozen=True)
 class Gpu:
+    """A GPU, and what is near it.
+
+    >>> gpu = host.Gpu(0, cpus=[0, 1], numa_nodes=[0])
+    """
+
     index: int
     cpus: list[int]
     numa_nodes: list[int]
@@ -29,6 +39,12 @@ class Gpu:
 
 @dataclass(frozen=True, repr=False)
 class Topology:
+    """A host's GPUs and nodes.
+
+    >>> layout.binding(layout.gpus[0])
+    'numactl --cpunodebind=0 --membind=0'
+    """
+
     gpus: list[Gpu]
     nodes: list[Node]
     source: str = "a constructed host"

@@ -123,6 +123,7 @@ def test_a_stopped_run_resumes(how, course, capsys):
         assert run.poll() is None
         time.sleep(0.02)
     helpers = run.children(recursive=True)
+    assert helpers
     run.send_signal(how)
     assert run.wait() in (-signal.SIGKILL, 130)
     _, alive = psutil.wait_procs(helpers, timeout=3)

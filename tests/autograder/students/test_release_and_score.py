@@ -7,8 +7,14 @@ from autograder.__main__ import main
 from autograder.course import Course, grade_id, read_notebook
 from autograder.known_answers import submission
 from autograder.notebooks import points_by_exercise
-from autograder.students.release import holds_work, released_fingerprint, student_version
+from autograder.students.release import (
+    fingerprint,
+    holds_work,
+    released_fingerprint,
+    student_version,
+)
 from tests.autograder.sample_class import model_answers
+from tests.course.test_lessons import as_committed
 from tools.labs import COURSE, HIDDEN_TESTS, KNOWN, LABS, master, points
 
 LAB = "02-bandwidth"
@@ -38,9 +44,9 @@ def work(course, answers):
 
 @pytest.mark.parametrize("lab", LABS)
 def test_labs_are_not_stale_whether_or_not_they_have_been_worked(lab, fresh):
-    stamp = released_fingerprint(read_notebook(COURSE.notebook("labs", lab)))
-    # A notebook that has been through another editor may have lost its stamp. That is work too.
-    assert stamp in (None, released_fingerprint(fresh[lab])), "run `make release`"
+    # As committed, since working in another editor can lose the stamp.
+    notebook = nbformat.reads(as_committed(COURSE.notebook("labs", lab)), as_version=4)
+    assert released_fingerprint(notebook) == fingerprint(fresh[lab]), "commit `make release`"
 
 
 @pytest.mark.parametrize("lab", LABS)

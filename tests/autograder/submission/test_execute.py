@@ -95,6 +95,15 @@ def test_nothing_is_installed_and_a_missing_module_is_not_a_zero(course):
     assert "negate cannot be graded here: No module named 'absent'" in standing.notes[1]
 
 
+def test_the_words_of_an_error_decide_no_status(course):
+    words = "No module named 'mine', x is not defined and is not answered yet"
+    standing = graded(
+        course, worked(course, double=f"def double(x):\n    raise OSError({words!r})")
+    )
+    assert (standing.status, standing.scores) == (Status.GRADED, FULL | {"double": 0})
+    assert standing.record.unanswered == []
+
+
 def test_a_stub_does_not_replace_an_answer_written_in_another_exercise(course):
     stub = cell(read_notebook(course.notebook("release", LAB)), "answer-square").source
     both = "def double(x):\n    return x + x\ndef square(x):\n    return x**2"

@@ -92,10 +92,13 @@ def test_no_name_in_a_mystery_trace_gives_its_fault_away(capstone):
     from gpulab.capstone.mysteries import PROGRAMS, STAGE_NAMES
 
     giveaways = [*PROGRAMS, *(program.__name__ for program in PROGRAMS.values())]
-    for trace, _ in capstone.mystery_traces(np.random.default_rng(3), each=1):
+    mysteries = capstone.mystery_traces(np.random.default_rng(3), each=1)
+    assert len(mysteries) == len(PROGRAMS)
+    for trace, _ in mysteries:
         assert (trace.hazards, trace.launches) == ([], [])
         assert {span.site for span in trace.spans} == {None}
-        assert {span.name for span in trace.select("host")} <= set(STAGE_NAMES)
+        (stage,) = {span.name for span in trace.select("host")}
+        assert stage in STAGE_NAMES
         assert {span.name for span in trace.select("kernel")} == {"busy"}
         names = " ".join([trace.device, *(span.name for span in trace.spans)])
         assert [word for word in giveaways if word in names] == []

@@ -1,4 +1,4 @@
-"""The check machinery: carrying an answer, containing it, and saying what went wrong."""
+"""The check machinery: pickling an answer, containing it, and saying what went wrong."""
 
 import sys
 import time
@@ -51,7 +51,7 @@ def test_a_timer_in_seconds_is_told_so_within_the_checks_tolerance(reading, in_s
 
 
 @pytest.mark.parametrize("way", WAYS)
-def test_however_an_answer_is_written_it_is_carried(way, tmp_path, monkeypatch):
+def test_however_an_answer_is_written_it_reaches_the_child(way, tmp_path, monkeypatch):
     (tmp_path / "my_helper.py").write_text(HELPER_FILE)
     monkeypatch.syspath_prepend(tmp_path)
     with check.run(answer_from(WAYS[way]), X) as run:
@@ -122,7 +122,7 @@ def test_a_runaway_answer_is_stopped(body, words, monkeypatch, capsys):
     monkeypatch.setattr(running, "LIMITS", Limits(cpu_seconds=2, memory_bytes=500 * MiB))
     assert words in diagnosis(body)
     assert len(capsys.readouterr().out) < 3000
-    assert [nursery for nursery in psutil.Process().children() if nursery.children()] == []
+    assert [server for server in psutil.Process().children() if server.children()] == []
 
 
 def test_an_answer_that_waits_for_ever_is_stopped(monkeypatch):

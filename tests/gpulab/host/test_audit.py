@@ -47,7 +47,9 @@ def test_it_finds_what_careless_tuning_did():
 
 @pytest.mark.parametrize("example", ["stock-server", "over-tuned", "h100-vm"])
 def test_every_setting_that_was_found_says_why_and_how(example):
-    for finding in host.run_audit(example).findings.values():
+    findings = host.run_audit(example).findings.values()
+    assert {finding.status for finding in findings} > {"ok"}
+    for finding in findings:
         how = [finding.value, finding.test, finding.apply, finding.undo]
         assert finding.why
         assert all(how) if finding.status != "unavailable" else not any(how)

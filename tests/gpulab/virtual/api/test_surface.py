@@ -3,6 +3,7 @@ import threading
 import pytest
 
 from gpulab.errors import UnsupportedError
+from tests.gpulab.virtual.api import surface_docs
 
 CALLS = {
     "cp.fft.fft(x)": "no cupy.fft.fft. Use the calls listed",
@@ -31,6 +32,11 @@ def test_the_error_names_the_call_and_what_to_use(cp, source):
     with pytest.raises(UnsupportedError) as error:
         exec(source, {"cp": cp, "x": cp.ones(4)})
     assert CALLS[source] in str(error.value)
+
+
+def test_the_manual_lists_what_the_table_does():
+    page = surface_docs.PAGE.read_text("utf-8")
+    assert surface_docs.tables() in page, f"run `python -m {surface_docs.__name__}`"
 
 
 def test_a_second_thread_is_refused_not_guessed_at(cp):

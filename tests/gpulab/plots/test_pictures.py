@@ -1,0 +1,85 @@
+import io
+
+import matplotlib.image
+import numpy as np
+import pytest
+from matplotlib.colors import to_rgb
+
+from gpulab import plots
+from gpulab.plots.picture import COLOURS
+from gpulab.trace import Hazard, Touch
+from tests.gpulab.trace.test_accounting import MS, trace_of
+
+
+def pixels_of(picture, kind):
+    image = matplotlib.image.imread(io.BytesIO(picture.png))[..., :3]
+    return int((np.abs(image - to_rgb(COLOURS[kind])).sum(axis=-1) < 0.02).sum())
+
+
+def test_a_timeline_draws_each_kind_to_scale_and_describes_itself():
+    picture = plots.timeline(trace_of(10, ("upload", "upload", 0, 2), ("kernel", "kernel", 2, 10)))
+    assert pixels_of(picture, "kernel") / pixels_of(picture, "upload") == pytest.approx(4, rel=0.15)
+    assert pixels_of(picture, "download") == 0
+    assert "Kernels run for 8 ms of 10 ms (80.0%) (measured on Card)" in picture.description
+
+
+@pytest.mark.parametrize("rows", ["streams", "engines"])
+def test_hazards_are_marked(rows):
+    spans = ("upload", "upload", 0, 2), ("kernel", "kernel", 2, 10)
+    touches = Touch("the upload", True, 0, 0, None), Touch("the host", False, None, 5 * MS, None)
+    racy = trace_of(10, *spans, hazards=[Hazard("race", "buffer", *touches, "a wait")])
+    marked, plain = (plots.timeline(t, "same", rows) for t in (racy, trace_of(10, *spans)))
+    assert marked.png != plain.png
+    assert "1 hazard" in plots.timeline(racy).description
+
+
+def test_odd_traces_and_names_still_draw():
+    assert "0 ms" in plots.timeline(trace_of(0)).description
+    odd = trace_of(9, ("range", r"cost $\nosuch$ <b>", 0, 9))
+    assert pixels_of(plots.timeline(odd, "$_$"), "range") > 1000
+    assert pixels_of(plots.shares({"$^$": odd}, title="x"), "range") > 1000
+
+
+@pytest.mark.parametrize(("p99", "labels"), [(5, ["median, p99"]), (9, ["median", "p99"])])
+def test_marks_that_would_overprint_share_a_label(p99, labels, gpu, monkeypatch):
+    monkeypatch.setattr("gpulab.plots.charts.finish", lambda axes, *words: axes)
+    axes = plots.histogram([5, 9], title="", xlabel="", marks={"median": 5, "p99": p99})
+    assert [text.get_text() for text in axes.texts] == labels
+
+
+@pytest.mark.parametrize(
+    ("y", "words"),
+    [
+        ([1, 2, 3], "line from 1 to 3."),
+        ([5, 18, 5], "line from 5 to 5, highest 18."),
+        ([2, 0.5, 3], "line from 2 to 3, lowest 0.5."),
+    ],
+)
+def test_a_curves_description_has_any_peak_or_dip(y, words, gpu):
+    picture = plots.curves([1, 2, 3], {"line": y}, title="", xlabel="x", ylabel="y")
+    assert picture.description.endswith(words)
+
+
+def test_a_bars_number_stands_beyond_a_ceiling_that_it_would_touch(gpu, monkeypatch):
+    monkeypatch.setattr("gpulab.plots.charts.finish", lambda axes, *words: axes)
+    axes = plots.bars({"far": 40, "close": 98}, title="", unit="", ceilings={"bound": 100})
+    assert [label.xy[0] for label in axes.texts[:2]] == [40, 100]
+
+
+def test_parts_of_one_colour_share_a_legend_entry(gpu, monkeypatch):
+    monkeypatch.setattr("gpulab.plots.charts.finish", lambda axes, *words: axes)
+    trace = trace_of(9, ("allocate", "pin", 0, 5), ("allocate", "unpin", 5, 9))
+    legend = plots.shares({"run": trace}, title="").get_legend()
+    assert [text.get_text() for text in legend.texts] == ["allocating"]
+
+
+def test_a_slider_redraws_and_a_static_picture_stands_beside_it(gpu):
+    def draw(factor=2):
+        return plots.bars({"time": 8 / factor}, title=f"{factor} times", unit="ms")
+
+    what_if = plots.what_if(draw, factor=[1, 2, 4])
+    data, _ = what_if._repr_mimebundle_()
+    assert {"image/png", "application/vnd.jupyter.widget-view+json"} <= set(data)
+    assert "time 4" in data["text/plain"]
+    what_if.sliders["factor"].value = 4
+    assert bytes(what_if.image.value) == draw(4).png
