@@ -13,8 +13,8 @@ import jinja2
 from autograder.course import Course
 from autograder.gradebook.records import Folders, without_introduction, write_whole
 from autograder.gradebook.scores import Standing, Status
+from autograder.master import load_master
 from autograder.notebooks import points_by_exercise
-from autograder.submission.master import load_master
 from gpulab.units import counted
 
 MOST_DIAGNOSES = 4

@@ -18,10 +18,10 @@ from nbgrader.utils import parse_utc, rmtree
 
 from autograder.gradebook.records import Folders, Record, students_in
 from autograder.intake.archives import copy_file, copy_files
+from autograder.master import load_master, source_path
 from autograder.nbgrader_internals import AutogradeBase, forget_scores, resources_for
 from autograder.notebooks import error_of, exercise_name, grade_id, is_test
 from autograder.submission.execute import ExecuteLab, lab_seed
-from autograder.submission.master import load_master, source_path
 from autograder.submission.running.outputs import inert_markdown
 from autograder.submission.search import NBGRADERS_FILES, find_notebook
 from gpulab.errors import GpuLabError

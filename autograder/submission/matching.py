@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from nbformat import NotebookNode
 from nbgrader.utils import is_solution
 
+from autograder.master import Master
 from autograder.notebooks import (
     HIDDEN_TESTS,
     defined_names,
@@ -13,7 +14,6 @@ from autograder.notebooks import (
     is_test,
     same_text,
 )
-from autograder.submission.master import Master
 
 
 @dataclass(eq=False)

@@ -11,7 +11,7 @@ from nbformat import from_dict
 from nbgrader.utils import compute_checksum
 
 from autograder.intake.archives import ONE_STUDENT, copy_files, files_in, unpack
-from autograder.submission.master import Master
+from autograder.master import Master
 from autograder.submission.matching import HandedInCell, Recognised
 from gpulab.errors import GpuLabError
 

@@ -5,8 +5,8 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from autograder import known_answers
 from autograder.course import CONFIG_FILE, Course
+from autograder.master import Master
 from autograder.notebooks import defined_names, grade_id, read_notebook
-from autograder.submission.master import Master
 from autograder.synthetic.accidents import saved
 from autograder.synthetic.demo import model_answers
 

@@ -21,9 +21,9 @@ from autograder.__main__ import main
 from autograder.batch.parallel import only_grader
 from autograder.course import ROOT, Course
 from autograder.gradebook.scores import Status
+from autograder.master import load_master
 from autograder.notebooks import points_by_exercise, read_notebook
 from autograder.results.report import kind_of
-from autograder.submission.master import load_master
 from autograder.submission.matching import Recognised
 from autograder.submission.search import read_cells
 from autograder.synthetic.accidents import saved

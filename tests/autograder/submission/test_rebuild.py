@@ -12,8 +12,8 @@ from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 from nbgrader.utils import determine_grade
 
+from autograder.master import load_master
 from autograder.notebooks import grade_id, read_notebook
-from autograder.submission.master import load_master
 from autograder.submission.matching import HandedInCell, Recognised
 from autograder.submission.rebuild import SKIP_TAG, rebuild
 from autograder.submission.search import find_notebook, read_cells
