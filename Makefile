@@ -3,7 +3,7 @@
 PYTHON = .venv/bin/python
 READY = $(if $(filter .venv/bin/python,$(PYTHON)),.venv/ready)
 
-.PHONY: course setup test lint listing score release source wheel site demo handout gpu-test record bench
+.PHONY: course setup test lint listing score release source wheel site demo handout gradescope gpu-test record bench
 
 course: $(READY)
 	$(PYTHON) -m jupyterlab --LabApp.default_url=/lab/tree/course/00-start.ipynb $(JUPYTER_FLAGS)
@@ -22,7 +22,7 @@ lint: $(READY)
 listing: $(READY)
 	$(PYTHON) -m tools.listing
 
-score release handout: $(READY)
+score release handout gradescope: $(READY)
 	$(PYTHON) -m autograder $@ $(LAB)
 
 source: $(READY)

@@ -6,7 +6,10 @@ from pathlib import Path
 
 from autograder.batch.grade import grade_class
 from autograder.course import Course
+from autograder.gradebook.exercises import update_exercises
+from autograder.gradescope.package import write_autograder
 from autograder.intake.collect import Sources
+from autograder.master import load_master
 from autograder.results.export import export_csv
 from autograder.results.upload import fill_sheet
 from autograder.students.handout import write_handout
@@ -20,7 +23,8 @@ COMMANDS = {
     "release": "regenerate labs/ from solutions/",
     "score": "score the notebooks in labs/",
     "handout": "make the students' zip",
-    "export": "write the grades as CSV, or into a Canvas or Moodle sheet",
+    "gradescope": "make a lab's autograder zip for Gradescope",
+    "export": "write the grades as CSV, or into your own sheet",
     "grade": "grade a class, and write feedback and the class report",
     "demo": "grade a synthetic class",
 }
@@ -44,11 +48,13 @@ def build_parser() -> argparse.ArgumentParser:
         help="a zip or a folder; by default, what is in submitted/",
     )
     grade.add_argument("--roster", type=Path, help="a Canvas or Moodle sheet, or a CSV with ids")
-    grade.add_argument("--timezone", default="", help="of the roster's times, as Europe/Paris")
+    grade.add_argument("--timezone", default="", help="of times of submission, as Europe/Paris")
     grade.add_argument("--jobs", type=int, help="notebooks at once; by default, one for each core")
     grade.add_argument("--force", action="store_true", help="run unchanged notebooks again too")
 
-    export.add_argument("--sheet", type=Path, help="your Canvas or Moodle sheet, for one LAB")
+    export.add_argument(
+        "--sheet", type=Path, help="your Canvas or Moodle sheet, or roster, for one LAB"
+    )
     export.add_argument("--column", default="", help="the heading of the sheet's grade column")
     export.add_argument("-o", "--output", type=Path, default=Path("grades.csv"))
     return parser
@@ -76,7 +82,12 @@ def main(arguments: list[str] | None = None, course: Course | None = None) -> in
 def run(options: argparse.Namespace, course: Course, labs: list[str]) -> int:
     match options.command:
         case "setup":
+            directory = course.directory()
             for lab in labs:
+                for notice in update_exercises(
+                    directory, lab, load_master(directory, lab).notebook
+                ):
+                    print(notice)
                 course.generate(lab)
             print(f"The gradebook has {', '.join(labs)}.")
         case "release":
@@ -87,6 +98,10 @@ def run(options: argparse.Namespace, course: Course, labs: list[str]) -> int:
             target = course.root / "dist" / "feeding-the-gpu.zip"
             write_handout(course, labs, target)
             print(f"Wrote {target}")
+        case "gradescope":
+            for lab in labs:
+                target = course.root / "dist" / f"{lab}-gradescope.zip"
+                print(*write_autograder(course, lab, target), sep="\n")
         case "grade":
             sources = Sources(options.download, options.roster, options.timezone)
             grade_class(course, labs[0], sources, options.jobs, options.force)
@@ -96,8 +111,9 @@ def run(options: argparse.Namespace, course: Course, labs: list[str]) -> int:
             notices = fill_sheet(course, labs[0], options.sheet, options.output, options.column)
             print(*notices, sep="\n")
         case "export":
+            directory = course.directory()
             with course.gradebook() as gradebook:
-                export_csv(course.directory(), gradebook, options.output, labs, [])
+                export_csv(directory, directory.config, gradebook, options.output, labs, [])
             print(f"Wrote {options.output}. A score that is not final is left empty.")
     return 0
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from traitlets.config import Config
 
 from autograder import nbgrader_internals
+from autograder.gradebook.exercises import UpdateExercises
 from autograder.results.feedback import LabFeedback
 from autograder.submission.autograde import AutogradeLab
 
@@ -19,19 +20,20 @@ def configure(config: Config, root: Path) -> Config:
     config.CourseDirectory.source_directory = "solutions"
     config.Execute.timeout = CELL_TIMEOUT_SECONDS
 
-    config.GenerateAssignment.preprocessors = nbgrader_internals.generating_steps()
+    config.GenerateAssignment.preprocessors = nbgrader_internals.generating_steps(UpdateExercises)
     config.Autograde.sanitize_preprocessors = ["autograder.submission.rebuild.RebuildOnMaster"]
     config.Autograde.autograde_preprocessors = [
         "autograder.submission.execute.ExecuteLab",
-        "nbgrader.preprocessors.SaveAutoGrades",
-        "autograder.submission.execute.HoldUngradable",
-        "nbgrader.preprocessors.AssignLatePenalties",
         "nbgrader.preprocessors.CheckCellMetadata",
     ]
     config.GenerateFeedback.preprocessors = [
         "nbgrader.preprocessors.GetGrades",
-        "autograder.results.feedback.HideHiddenTests",
+        "autograder.results.page.ShowStanding",
+        "autograder.results.page.HideHiddenTests",
+        "autograder.results.page.RemoveDeadLinks",
         "nbconvert.preprocessors.CSSHTMLHeaderPreprocessor",
     ]
+    config.GenerateFeedback.exporter_class = "autograder.results.page.FeedbackExporter"
+    config.ExchangeFactory.release_feedback = "autograder.results.exchange.ReleaseFinalFeedback"
     config.ExportApp.plugin_class = "autograder.results.export.StandingsCsv"
     return config

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from jupyter_core.paths import jupyter_config_path
 from nbgrader.api import Gradebook
 from nbgrader.converters import GenerateAssignment, NbGraderException
 from nbgrader.coursedir import CourseDirectory
@@ -16,8 +17,10 @@ from traitlets.config import Config
 from traitlets.config.loader import PyFileConfigLoader
 
 from autograder.config import configure
+from autograder.gradebook.rubric import Rubric
 from autograder.gradebook.scores import Standing, standings
-from autograder.notebooks import carries_points, grade_id, read_notebook
+from autograder.intake.archives import copy_files
+from autograder.notebooks import grade_id, read_notebook
 from autograder.submission.autograde import AutogradeLab
 from gpulab.errors import GpuLabError
 
@@ -41,7 +44,10 @@ class Course:
     def directory(self) -> CourseDirectory:
         """With the settings that the `nbgrader` command would use here."""
         if (self.root / CONFIG_FILE).exists():
-            config = PyFileConfigLoader(CONFIG_FILE, str(self.root)).load_config()
+            config = Config()
+            for folder in [*reversed(jupyter_config_path()), str(self.root)]:
+                if Path(folder, CONFIG_FILE).exists():
+                    config.merge(PyFileConfigLoader(CONFIG_FILE, folder).load_config())
         else:
             config = configure(Config(), self.root)
         return CourseDirectory(config=config)
@@ -50,15 +56,25 @@ class Course:
         directory = self.directory()
         return Gradebook(directory.db_url, directory.course_id)
 
+    def rubric(self, lab: str) -> Rubric:
+        directory = self.directory()
+        return Rubric(directory, lab, directory.config)
+
     def standings(self, lab: str) -> list[Standing]:
         with self.gradebook() as gradebook:
-            return standings(self.directory(), gradebook, lab)
+            return standings(self.rubric(lab), gradebook)
 
     def generate(self, lab: str) -> Path:
         """Enter the lab in the gradebook, and write its student version under release/."""
-        self._refuse_other_exercises(lab)
-        self._convert(GenerateAssignment, lab)
-        return self.notebook("release", lab)
+        released = self.notebook("release", lab)
+        with tempfile.TemporaryDirectory(prefix="release-") as earlier:
+            copy_files(released.parent, Path(earlier))
+            try:
+                self._convert(GenerateAssignment, lab)
+            except GpuLabError:
+                copy_files(Path(earlier), released.parent)  # which nbgrader has removed
+                raise
+        return released
 
     def autograde(self, lab: str) -> None:
         self._convert(AutogradeLab, lab)
@@ -76,20 +92,6 @@ class Course:
         log = logging.getLogger("autograder")
         log.setLevel(logging.ERROR)
         return kind(directory, config=directory.config, log=log, force=force)
-
-    def _refuse_other_exercises(self, lab: str) -> None:
-        """nbgrader would refuse too, but with a traceback."""
-        with self.gradebook() as gradebook:
-            if not gradebook.assignment_submissions(lab):
-                return
-            entered = gradebook.find_notebook(lab, lab)
-            graded = {cell.name for cell in entered.grade_cells + entered.task_cells}
-        cells = filter(carries_points, read_notebook(self.notebook("solutions", lab)).cells)
-        if changed := graded ^ set(map(grade_id, cells)):
-            raise GpuLabError(
-                f"{lab} has been graded, so it cannot gain or lose {', '.join(sorted(changed))}. "
-                "Undo that change in solutions/, or make it in a new term's folder."
-            )
 
     def _convert(self, kind: Any, lab: str) -> None:
         try:

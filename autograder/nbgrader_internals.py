@@ -4,9 +4,10 @@ Before adding a version to TESTED_VERSIONS, and to pyproject.toml, run tests/aut
 """
 
 import os
+import shutil
 import sysconfig
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
@@ -14,16 +15,41 @@ from typing import Any
 
 import nbformat
 import nbgrader
+import sqlalchemy
 from nbconvert.exporters import NotebookExporter
 from nbformat import NotebookNode
-from nbgrader.api import Gradebook, MissingEntry
-from nbgrader.converters import Autograde, GenerateAssignment, GenerateFeedback
-from nbgrader.preprocessors import NbGraderPreprocessor, SaveCells
-from nbgrader.utils import is_locked, is_solution
+from nbgrader.api import (
+    Comment,
+    Grade,
+    Gradebook,
+    GradeCell,
+    SolutionCell,
+    SourceCell,
+    TaskCell,
+    new_uuid,
+)
+from nbgrader.converters import Autograde, GenerateAssignment, GenerateFeedback, NbGraderException
+from nbgrader.coursedir import CourseDirectory
+from nbgrader.preprocessors import SaveCells
+from nbgrader.utils import is_grade, is_locked, is_solution, is_task, notebook_hash
+from sqlalchemy.schema import CreateTable
 
-from autograder.notebooks import carries_points, grade_id
+from autograder.notebooks import grade_id
 
 TESTED_VERSIONS = ("0.9.5", "0.9.6")
+# What each submission has for each kind of cell.
+ENTRIES_OF = {
+    GradeCell: [Grade],
+    SolutionCell: [Comment],
+    TaskCell: [Grade, Comment],
+    SourceCell: [],
+}
+NOTES = sqlalchemy.Table(  # nbgrader leaves alone a table that it does not know
+    "gpulab_marks",
+    sqlalchemy.MetaData(),
+    sqlalchemy.Column("submission", sqlalchemy.String(32), primary_key=True),
+    sqlalchemy.Column("json", sqlalchemy.Text),
+)
 
 
 def install(autograde: type, feedback: type) -> None:
@@ -47,10 +73,10 @@ def install(autograde: type, feedback: type) -> None:
         os.environ["PATH"] = os.pathsep.join([commands, path])
 
 
-def generating_steps() -> list[str]:
+def generating_steps(before_saving: type) -> list[str]:
     """By name, since formgrader shows settings as JSON."""
     steps = GenerateAssignment.preprocessors.default()
-    steps.insert(steps.index(SaveCells), AllowNewProse)
+    steps.insert(steps.index(SaveCells), before_saving)
     return [f"{step.__module__}.{step.__name__}" for step in steps]
 
 
@@ -59,11 +85,91 @@ def resources_for(db_url: str, lab: str, student: str) -> dict[str, Any]:
     return {"nbgrader": {"student": student, "assignment": lab, "notebook": lab, "db_url": db_url}}
 
 
-def forget_scores(gradebook: Gradebook, grades: Iterable[Any]) -> None:
-    """Points that were entered by hand stay."""
-    for grade in grades:
-        grade.auto_score, grade.needs_manual_grade = None, True
+def coursedir_of(preprocessor: Any) -> CourseDirectory:
+    return preprocessor.parent.parent.coursedir  # by way of its exporter and its converter
+
+
+def report_failure(step: Any, message: str) -> None:
+    """Formgrader says "Successfully" of any step that returns. A command has logged the cause."""
+    if isinstance(step.parent, import_module("nbgrader.apps.api").NbGraderAPI):
+        step.log.error("%s", message)
+        raise NbGraderException(message)
+
+
+def exchange_name(secret: str, page: Path) -> str:
+    """What `nbgrader fetch_feedback` looks for. Only the student who submitted knows the secret."""
+    return f"{notebook_hash(secret=secret, notebook_id=page.stem)}.html"
+
+
+def grades_of(submission: Any) -> list[Any]:
+    return [grade for notebook in submission.notebooks for grade in notebook.grades]
+
+
+def commit(gradebook: Gradebook) -> None:
     gradebook.db.commit()
+
+
+def read_note(gradebook: Gradebook, submission: Any) -> str:
+    if not sqlalchemy.inspect(gradebook.db.connection()).has_table(NOTES.name):
+        return ""
+    query = sqlalchemy.select(NOTES.c.json).where(NOTES.c.submission == submission.id)
+    return gradebook.db.scalar(query) or ""
+
+
+def write_note(gradebook: Gradebook, submission: Any, text: str) -> None:
+    gradebook.db.execute(CreateTable(NOTES, if_not_exists=True))
+    gradebook.db.execute(NOTES.delete().where(NOTES.c.submission == submission.id))
+    gradebook.db.execute(NOTES.insert().values(submission=submission.id, json=text))
+
+
+def file_of(gradebook: Gradebook) -> Path | None:
+    url = gradebook.engine.url
+    return Path(url.database) if url.get_backend_name() == "sqlite" and url.database else None
+
+
+def copy_gradebook(gradebook: Gradebook, target: Path) -> None:
+    with gradebook.engine.connect() as connection:
+        connection.exec_driver_sql("VACUUM INTO ?", (str(target),))
+    shutil.copymode(gradebook.engine.url.database, target)
+
+
+def replace_cells(gradebook: Gradebook, entered: Any, notebook: NotebookNode) -> None:
+    """Gives the gradebook the notebook's cells, and commits. Those that stay keep their marks."""
+    kinds = [
+        (GradeCell, entered.grade_cells, is_grade),
+        (SolutionCell, entered.solution_cells, is_solution),
+        (TaskCell, entered.task_cells, is_task),
+        (SourceCell, entered.source_cells, lambda cell: is_locked(cell) or is_solution(cell)),
+    ]
+    for kind, rows, belongs in kinds:
+        cells = {grade_id(cell): cell for cell in notebook.cells if belongs(cell)}
+        old = {row.name: row for row in rows}
+        for name in old.keys() - cells.keys():
+            _remove_cell(gradebook, old[name])
+        for name, cell in cells.items():
+            row = old.get(name) or _add_cell(gradebook, kind, entered, cell)
+            if kind in (GradeCell, TaskCell):
+                row.max_score = float(cell.metadata.nbgrader.points)
+    gradebook.db.commit()
+
+
+def _add_cell(gradebook: Gradebook, kind: Any, entered: Any, cell: NotebookNode) -> Any:
+    row = kind(id=new_uuid(), name=grade_id(cell), notebook_id=entered.id)
+    if kind is not SolutionCell:
+        row.cell_type = cell.cell_type
+    if kind in (GradeCell, TaskCell):
+        row.max_score = 0
+    gradebook.db.add(row)
+    for submitted in entered.submissions:
+        for entry in ENTRIES_OF[kind]:
+            gradebook.db.add(entry(cell_id=row.id, notebook_id=submitted.id))
+    return row
+
+
+def _remove_cell(gradebook: Gradebook, row: Any) -> None:
+    for entry in ENTRIES_OF[type(row)]:
+        gradebook.db.query(entry).filter(entry.cell_id == row.id).delete()
+    gradebook.db.delete(row)
 
 
 class AutogradeBase(Autograde):
@@ -93,8 +199,7 @@ class FeedbackBase(GenerateFeedback):
     """Converts the folders that it is given. nbgrader would take a student's id for a pattern."""
 
     def convert_folders(self, folders: list[Path]) -> None:
-        pattern = f"{self.coursedir.notebook_id}.ipynb"
-        self.assignments = {str(each): [*map(str, each.glob(pattern))] for each in folders}
+        self.assignments = {str(each): [*map(str, each.glob("*.ipynb"))] for each in folders}
         if self.trait_has_value("exporter"):
             self.convert_notebooks()  # without compiling the template again
         else:
@@ -103,36 +208,15 @@ class FeedbackBase(GenerateFeedback):
     def copy_other_files(self, lab: str, student: str) -> None:
         raise NotImplementedError
 
+    def resources_of(self, student: str) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def init_single_notebook_resources(self, notebook_filename: str) -> dict[str, Any]:
+        resources = super().init_single_notebook_resources(notebook_filename)
+        return resources | self.resources_of(resources["nbgrader"]["student"])
+
     def init_notebooks(self) -> None:
         """`convert_folders` has chosen them."""
 
     def init_assignment(self, assignment_id: str, student_id: str) -> None:
         self.copy_other_files(assignment_id, student_id)
-
-
-class AllowNewProse(NbGraderPreprocessor):
-    """nbgrader refuses any new or removed locked cell once a lab has submissions. No grade hangs
-    on prose or given code, so this brings the gradebook's list of those up to date first."""
-
-    def preprocess(self, nb: NotebookNode, resources: Any) -> tuple[NotebookNode, Any]:
-        names = resources["nbgrader"]
-        lab = names["notebook"], names["assignment"]
-        ungraded = {
-            grade_id(cell): cell
-            for cell in nb.cells
-            if is_locked(cell) and not carries_points(cell) and not is_solution(cell)
-        }
-        with Gradebook(names["db_url"]) as gradebook:
-            try:
-                entered = gradebook.find_notebook(*lab)
-            except MissingEntry:
-                return nb, resources
-            graded = entered.grade_cells + entered.solution_cells + entered.task_cells
-            kept = ungraded.keys() | {cell.name for cell in graded}
-            for cell in entered.source_cells:
-                if cell.name not in kept:
-                    gradebook.db.delete(cell)
-            for name, cell in ungraded.items():
-                gradebook.update_or_create_source_cell(name, *lab, cell_type=cell.cell_type)
-            gradebook.db.commit()
-        return nb, resources

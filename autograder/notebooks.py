@@ -1,6 +1,7 @@
 """Reads notebooks, and names the parts of a lab."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 import nbformat
@@ -34,6 +35,17 @@ def exercise_name(cell_id: str) -> str:
     return cell_id.removeprefix(TEST_PREFIX).removeprefix(ANSWER_PREFIX)
 
 
+def exercise_names(cell_ids: Iterable[str]) -> dict[str, str]:
+    """A different name for each. Of `test-x` and a hand-marked `answer-x`, the test is x."""
+    names: dict[str, str] = {}
+    for cell_id in sorted(cell_ids, key=lambda each: (not each.startswith(TEST_PREFIX), each)):
+        name = exercise_name(cell_id)
+        while name in names.values():
+            name = f"{name} ({cell_id})"
+        names[cell_id] = name
+    return names
+
+
 def is_test(cell: NotebookNode) -> bool:
     """As opposed to an answer that carries its own points, which a person marks."""
     return bool(is_grade(cell) and not is_solution(cell))
@@ -47,10 +59,16 @@ def carries_points(cell: NotebookNode) -> bool:
     return bool(is_grade(cell) or is_task(cell))
 
 
+def points_by_cell(notebook: NotebookNode) -> dict[str, float]:
+    cells = filter(carries_points, notebook.cells)
+    return {grade_id(cell): float(cell.metadata.nbgrader.points) for cell in cells}
+
+
 def points_by_exercise(notebook: NotebookNode, by_hand: bool = False) -> dict[str, float]:
     """What each tested exercise is worth, and with `by_hand` also those that a person marks."""
+    names = exercise_names(points_by_cell(notebook))
     cells = filter(carries_points if by_hand else is_test, notebook.cells)
-    return {exercise_name(grade_id(cell)): cell.metadata.nbgrader.points for cell in cells}
+    return {names[grade_id(cell)]: cell.metadata.nbgrader.points for cell in cells}
 
 
 def defined_names(source: str) -> set[str]:

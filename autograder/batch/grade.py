@@ -10,11 +10,12 @@ from rich.text import Text
 
 from autograder.batch.parallel import default_jobs, grading, only_grader
 from autograder.course import Course
+from autograder.gradebook.exercises import is_entered
 from autograder.gradebook.scores import Standing, Status
 from autograder.intake.collect import Sources, take_in
+from autograder.master import SEED_FILE
 from autograder.results.report import sandbox_statement, write_report
 from autograder.submission.autograde import AutogradeLab, chosen_students
-from autograder.submission.execute import SEED_FILE
 from gpulab.errors import GpuLabError
 from gpulab.units import counted
 
@@ -33,18 +34,15 @@ def grade_class(
     console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
     with only_grader(course, lab):
         with course.gradebook() as gradebook:
-            entered = any(each.name == lab and each.notebooks for each in gradebook.assignments)
+            entered = is_entered(gradebook, lab)
         if not entered:
             course.generate(lab)
         grader = course.converter(AutogradeLab, lab)
-        grader.prepare()
-        for notice in take_in(course, lab, sources):
+        for notice in [*grader.prepare(), *take_in(course, lab, sources)]:
             console.print(notice)
         students = chosen_students(grader.coursedir, grader.coursedir.submitted_directory)
         if not students:
             raise GpuLabError(f"There is no submission of {lab} yet. Give a zip or a folder.")
-        if grader.no_sandbox:
-            console.print(f"Student code will run with no sandbox: {grader.no_sandbox}.")
 
         columns = *Progress.get_default_columns(), MofNCompleteColumn()
         with (

@@ -15,8 +15,7 @@ import psutil
 from nbgrader.converters import NbGraderException
 
 from autograder.course import Course
-from autograder.gradebook.penalties import refresh_penalty
-from autograder.gradebook.records import Folders
+from autograder.gradebook.entries import save_penalty
 from autograder.results.feedback import LabFeedback
 from autograder.submission.autograde import AutogradeLab
 from gpulab.check.usage import family, kill_all
@@ -42,10 +41,11 @@ class Worker:
         if ran:
             self.grader.grade(student)
         else:
-            refresh_penalty(Folders(self.grader.coursedir, self.grader.lab, student))
+            with self.grader.rubric.folders(student).gradebook() as gradebook:
+                save_penalty(gradebook, self.grader.rubric, student)
         # nbgrader has logged whose page failed and why. The score stands, and the class goes on.
         with suppress(NbGraderException):
-            self.feedback.write_pages([student])
+            self.feedback.write_pages(self.grader.rubric, [student])
         return ran
 
 

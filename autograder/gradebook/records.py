@@ -8,8 +8,10 @@ from typing import ClassVar, Self
 from nbgrader.api import Gradebook
 from nbgrader.coursedir import CourseDirectory
 
-from autograder.intake.archives import digest, files_in
+from autograder.intake.archives import digest, files_by_name
 from gpulab import json_files
+
+NBGRADERS_FILES = ("timestamp.txt", "submission_secret.txt")
 
 
 @dataclass(frozen=True)
@@ -32,15 +34,31 @@ class Folders:
     def feedback(self) -> Path:
         return self._at(self.coursedir.feedback_directory)
 
+    @property
+    def page(self) -> Path:
+        return self.feedback / f"{self.lab}.html"
+
     def submitted_digest(self) -> str:
-        top = self.submitted
-        return digest((path.relative_to(top).as_posix(), path) for path in files_in(top))
+        return digest(files_by_name(self.submitted).items())
+
+    def work_digest(self) -> str:
+        return work_digest(files_by_name(self.submitted))
 
     def gradebook(self) -> Gradebook:
         return Gradebook(self.coursedir.db_url, self.coursedir.course_id)
 
     def _at(self, step: str) -> Path:
         return Path(self.coursedir.format_path(step, self.student, self.lab))
+
+
+def work_digest(files: dict[str, Path]) -> str:
+    """The same when only the time of submission has changed."""
+    return digest((name, path) for name, path in files.items() if name not in NBGRADERS_FILES)
+
+
+def unmatched_folder(coursedir: CourseDirectory, lab: str) -> Path:
+    """It has a folder for each piece of work that is nobody's on the roster."""
+    return Path(coursedir.root, "unmatched", lab)
 
 
 def students_in(coursedir: CourseDirectory, step: str, lab: str) -> list[str]:
@@ -89,7 +107,8 @@ class Record(_Beside):
     VERSION = 2
 
     submitted_digest: str = ""
-    tests_digest: str = ""
+    tests_digest: str = ""  # with the seed
+    lab_digest: str = ""  # without it, since the seed may be set only while grading
     repairs: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     diagnoses: dict[str, str] = field(default_factory=dict)  # by exercise

@@ -1,15 +1,23 @@
-"""Where each student stands in a lab. Summaries, exports and the report all read this."""
+"""Where each student stands in a lab. Every export, feedback page and report asks here."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from enum import StrEnum
+from pathlib import Path
 from typing import Any
 
 from nbgrader.api import Gradebook, MissingEntry
-from nbgrader.coursedir import CourseDirectory
 
-from autograder.gradebook.records import Folders, Record, students_in
+from autograder.gradebook.marks import KEPT_BY_VERSION_1, Doubt, Marks
+from autograder.gradebook.records import Folders, Record, students_in, unmatched_folder
+from autograder.gradebook.rubric import Rubric
 from autograder.intake.people import DETAILS
-from autograder.notebooks import exercise_name
+from autograder.nbgrader_internals import grades_of
+from autograder.notebooks import exercise_names, grade_id, is_test, points_by_cell, read_notebook
+
+UNMARKED = "not yet marked by hand"
+NOBODYS = "it matches no one student; mend the roster, or move it into submitted/"
+DIGITS = 6  # fewer than a float's noise, and more than any mark has
 
 
 class Status(StrEnum):
@@ -29,7 +37,7 @@ class Standing:
     status: Status = Status.MISSING
     notes: list[str] = field(default_factory=list)  # how it was repaired, or why a person is needed
     scores: dict[str, float | None] = field(default_factory=dict)  # by exercise; None if unknown
-    late_penalty: float = 0
+    late_penalties: dict[str, float] = field(default_factory=dict)  # by notebook; a lab has one
     timestamp: str = ""
     record: Record = field(default_factory=Record)
 
@@ -38,71 +46,124 @@ class Standing:
         return f"{self.first_name} {self.last_name}".strip()
 
     @property
+    def late_penalty(self) -> float:
+        return round(sum(self.late_penalties.values(), 0.0), DIGITS)
+
+    @property
     def raw_score(self) -> float | None:
         """None unless it is final, so that nothing downstream can take it for a zero."""
         if self.status in (Status.NEEDS_A_PERSON, Status.MISSING):
             return None
-        return sum(score or 0.0 for score in self.scores.values())
+        return round(sum((score or 0.0 for score in self.scores.values()), 0.0), DIGITS)
 
     @property
     def score(self) -> float | None:
-        return None if self.raw_score is None else max(0.0, self.raw_score - self.late_penalty)
+        if self.raw_score is None:
+            return None
+        return round(max(0.0, self.raw_score - self.late_penalty), DIGITS)
 
 
-def standings(coursedir: CourseDirectory, gradebook: Gradebook, lab: str) -> list[Standing]:
+def standings(rubric: Rubric, gradebook: Gradebook) -> list[Standing]:
+    """The students, and then any work that is nobody's."""
+    coursedir, lab = rubric.coursedir, rubric.lab
     enrolled = {student.id for student in gradebook.students}
     students = enrolled | set(students_in(coursedir, coursedir.submitted_directory, lab))
-    return [standing(Folders(coursedir, lab, student), gradebook) for student in sorted(students)]
+    results = [standing(rubric, gradebook, student) for student in sorted(students)]
+    for folder in sorted(filter(Path.is_dir, unmatched_folder(coursedir, lab).glob("[!.]*"))):
+        name = folder.relative_to(coursedir.root).as_posix()
+        results.append(Standing(name, status=Status.NEEDS_A_PERSON, notes=[NOBODYS]))
+    return results
 
 
-def standing(folders: Folders, gradebook: Gradebook) -> Standing:
-    result = Standing(folders.student)
+def standing(rubric: Rubric, gradebook: Gradebook, student: str) -> Standing:
+    """From the submission, the tests, the marks and the due date as they now are. It only reads."""
+    result, folders = Standing(student), rubric.folders(student)
     try:
-        student = gradebook.find_student(folders.student)
+        enrolled = gradebook.find_student(student)
         for detail in DETAILS:
-            setattr(result, detail, getattr(student, detail) or "")
-        submission = gradebook.find_submission(folders.lab, folders.student)
+            setattr(result, detail, getattr(enrolled, detail) or "")
+        submission = gradebook.find_submission(rubric.lab, student)
     except MissingEntry:
         if folders.submitted.is_dir():
             result.status, result.notes = Status.NEEDS_A_PERSON, ["it has not been graded yet"]
         return result
 
-    grades = [grade for notebook in submission.notebooks for grade in notebook.grades]
-    result.scores = {_key(grade, submission): _score(grade) for grade in grades}
-    result.late_penalty = submission.late_submission_penalty
     result.timestamp = str(submission.timestamp or "")
     record = Record.read(folders.autograded)  # stock nbgrader leaves none
+    if why := why_outdated(rubric, submission, record):
+        result.status, result.notes = Status.NEEDS_A_PERSON, [why]
+        return result
+
     result.record = record or Record()
-    if reasons := _why_not_final(folders, record, result.scores):
-        result.status, result.notes = Status.NEEDS_A_PERSON, reasons
-    else:
-        by_hand = [f"marked by hand, as {problem}" for problem in result.record.problems]
-        result.notes = result.record.repairs + by_hand
-        result.status = Status.REPAIRED if result.notes else Status.GRADED
+    doubts = Marks.read(gradebook, submission, record).doubts
+    waiting: dict[str, list[str]] = defaultdict(list)  # the exercises, by what they wait for
+    for exercise, grade in _by_exercise(submission).items():
+        why = _why_unknown(grade, doubts.get(grade.name))
+        result.scores[exercise] = None if why else grade.score
+        if why:
+            waiting[why].append(exercise)
+    if waiting:
+        # The problem that left them without a score says more than a list of them does.
+        problems = result.record.problems if UNMARKED in waiting else []
+        lists = {why: names for why, names in waiting.items() if why != UNMARKED or not problems}
+        result.notes = problems + [f"{why}: {', '.join(names)}" for why, names in lists.items()]
+        result.status = Status.NEEDS_A_PERSON
+        return result
+
+    result.late_penalties = rubric.late_penalties(submission)
+    result.notes = [note for note in result.record.repairs if note != KEPT_BY_VERSION_1]
+    result.notes += [f"marked by hand, as {problem}" for problem in result.record.problems]
+    result.status = Status.REPAIRED if result.notes else Status.GRADED
     return result
 
 
-def _key(grade: Any, submission: Any) -> str:
-    several = len(submission.notebooks) > 1
-    return f"{grade.notebook.name}: {grade.name}" if several else exercise_name(grade.name)
-
-
-def _score(grade: Any) -> float | None:
-    return None if grade.auto_score is None and grade.manual_score is None else grade.score
-
-
-def _why_not_final(
-    folders: Folders, record: Record | None, scores: dict[str, float | None]
-) -> list[str]:
+def why_outdated(rubric: Rubric, submission: Any, record: Record | None) -> str:
+    """Why the autograder's scores are not those of the present files and tests, or nothing."""
+    folders = rubric.folders(submission.student.id)
     if record and not record.submitted_digest:
-        return ["grading was stopped before it finished; run it again"]
-    if (
-        record
-        and folders.submitted.exists()
-        and record.submitted_digest != folders.submitted_digest()
-    ):
-        return ["it has changed since it was graded; grade it again"]
-    unknown = [exercise for exercise, score in scores.items() if score is None]
-    if unknown and record and record.problems:
-        return record.problems
-    return [f"not yet marked by hand: {', '.join(unknown)}"] if unknown else []
+        return "grading was stopped before it finished; run it again"
+    if folders.submitted.exists() and _was_handed_in_again(folders, record):
+        return "it has changed since it was graded; grade it again"
+    if _has_other_tests(rubric, submission, record):
+        return "the lab's tests or points have changed since it was graded; grade it again"
+    return ""
+
+
+def _was_handed_in_again(folders: Folders, record: Record | None) -> bool:
+    if record:
+        return record.submitted_digest != folders.submitted_digest()
+    now, graded = (each / "timestamp.txt" for each in (folders.submitted, folders.autograded))
+    return now.is_file() and graded.is_file() and now.read_bytes() != graded.read_bytes()
+
+
+def _has_other_tests(rubric: Rubric, submission: Any, record: Record | None) -> bool:
+    if rubric.master is None:
+        return False
+    grades = grades_of(submission)
+    if {grade.name: grade.max_score for grade in grades} != rubric.points:
+        return True
+    if record is None:  # only the graded notebook can say what it was graded against
+        path = rubric.folders(submission.student.id).autograded / f"{rubric.lab}.ipynb"
+        return path.exists() and points_by_cell(read_notebook(path)) != rubric.points
+    tests = set(map(grade_id, filter(is_test, rubric.master.notebook.cells)))
+    # An exercise that was removed and put back has lost its score.
+    lost = any(grade.auto_score is None for grade in grades if grade.name in tests)
+    return rubric.has_changed_since(record) or (lost and not record.problems)
+
+
+def _by_exercise(submission: Any) -> dict[str, Any]:
+    grades = grades_of(submission)
+    if len(submission.notebooks) > 1:
+        return {f"{grade.notebook.name}: {grade.name}": grade for grade in grades}
+    names = exercise_names(grade.name for grade in grades)
+    return {names[grade.name]: grade for grade in grades}
+
+
+def _why_unknown(grade: Any, doubt: Doubt | None) -> str:
+    if doubt:
+        return f"marked {doubt.given}, so mark it again or press Resolve"
+    if grade.manual_score is None:
+        return UNMARKED if grade.auto_score is None else ""
+    if not 0 <= grade.manual_score <= grade.max_score:
+        return f"marked {grade.manual_score:g} out of {grade.max_score:g}, so mark it again"
+    return ""

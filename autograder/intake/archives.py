@@ -45,6 +45,10 @@ def files_in(folder: Path) -> list[Path]:
     return sorted(path for path in found if path.is_file() and not path.is_symlink())
 
 
+def files_by_name(folder: Path) -> dict[str, Path]:
+    return {path.relative_to(folder).as_posix(): path for path in files_in(folder)}
+
+
 def digest(files: Iterable[tuple[str, Path]]) -> str:
     """Of the names and the contents."""
     whole = hashlib.sha256()

@@ -5,17 +5,27 @@ import re
 import shutil
 import tempfile
 from dataclasses import dataclass
-from datetime import UTC, timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import dateutil.parser
+from nbgrader.coursedir import CourseDirectory
 
 from autograder.course import Course
-from autograder.gradebook.records import Folders, Receipt, write_whole
-from autograder.intake.archives import WHOLE_CLASS, copy_file, digest, unpack
-from autograder.intake.downloads import Delivery, sort_by_student
-from autograder.intake.people import enrol, known_people
+from autograder.gradebook.records import (
+    Folders,
+    Receipt,
+    students_in,
+    unmatched_folder,
+    work_digest,
+    write_whole,
+)
+from autograder.intake.archives import WHOLE_CLASS, copy_file, digest, files_by_name, unpack
+from autograder.intake.downloads import sort_by_student
+from autograder.intake.owners import find_owners
+from autograder.intake.people import Person, enrol, known_people, unused_id
+from autograder.intake.platforms import Delivery
 from autograder.intake.sheets import read_sheet
 from gpulab.errors import GpuLabError
 from gpulab.units import counted
@@ -25,7 +35,7 @@ from gpulab.units import counted
 class Sources:
     download: Path | None = None
     roster: Path | None = None
-    timezone: str = ""  # of the roster's times
+    timezone: str = ""  # of times that name none
 
 
 def take_in(course: Course, lab: str, sources: Sources) -> list[str]:
@@ -37,29 +47,54 @@ def take_in(course: Course, lab: str, sources: Sources) -> list[str]:
         course.gradebook() as gradebook,
     ):
         due = gradebook.find_assignment(lab).duedate
-        for person in listed:
+        deliveries, notices = _read_download(course, lab, sources.download, Path(scratch))
+        for person in [*listed, *(sender for each in deliveries for sender in each.senders)]:
             wanted = due or sources.timezone
             person.handed_in_at = _utc(person.handed_in_at, sources.timezone) if wanted else ""
-        deliveries, notices = _read_download(course, lab, sources.download, Path(scratch))
 
         known = known_people(coursedir, gradebook, lab)
         enrol(listed, known, gradebook, overwrite=True)
-        on_the_roll = set(known)
-        students = enrol([each.sender for each in deliveries], known, gradebook, overwrite=False)
-        for delivery in deliveries:
-            student = students[delivery.sender]
+        owned, nobodys = find_owners(deliveries, known, gradebook, has_roster=bool(listed))
+        for student, delivery in owned.items():
             folder = Folders(coursedir, lab, student.id).submitted
-            if earlier := _store(delivery, folder):
+            if earlier := _store(delivery, folder, student.participant):
                 notices.append(f"{student.id} handed in again; the earlier files are in {earlier}.")
-            if listed and student not in on_the_roll:
-                notices.append(f"{student.id} handed in work, and is not on the roster.")
-            # Canvas gives no time, only that it was late.
-            just_late = f"{due + timedelta(seconds=1)} UTC" if due and delivery.marked_late else ""
-            if time := student.handed_in_at or just_late:
-                write_whole(folder / "timestamp.txt", time)
-            elif delivery.marked_late:
+            if not _write_time(folder, [student], delivery, due) and delivery.marked_late:
                 notices.append(f"Canvas marks {student.id} late, but the lab has no due date here.")
+
+        # Work waits in unmatched/ until it has an owner, or someone has moved it into submitted/.
+        moved = _placed_by_hand(coursedir, lab) if nobodys else set()
+        for delivery in deliveries:
+            folder = unmatched_folder(coursedir, lab) / unused_id(Person(delivery.label), [])
+            if delivery in nobodys and work_digest(delivery.files) not in moved:
+                _store(delivery, folder)
+                _write_time(folder, delivery.senders, delivery, due)
+                notices.append(f"{delivery.label} matches no one student. It is in {folder}.")
+            elif folder.exists() and work_digest(files_by_name(folder)) == work_digest(
+                delivery.files
+            ):
+                shutil.rmtree(folder)  # the same files are now in submitted/
     return notices
+
+
+def _placed_by_hand(coursedir: CourseDirectory, lab: str) -> set[str]:
+    """The digests of submitted folders that no receipt accounts for."""
+    students = students_in(coursedir, coursedir.submitted_directory, lab)
+    folders = [Folders(coursedir, lab, student) for student in students]
+    receipts = filter(None, (Receipt.read(each.submitted) for each in folders))
+    return {each.work_digest() for each in folders} - {receipt.digest for receipt in receipts}
+
+
+def _write_time(
+    folder: Path, people: list[Person], delivery: Delivery, due: datetime | None
+) -> bool:
+    """Returns whether a time is known."""
+    times = [person.handed_in_at for person in people if person.handed_in_at]
+    if due and delivery.marked_late:  # Canvas gives no time, only that it was late
+        times.append(f"{due + timedelta(seconds=1)} UTC")
+    if times:
+        write_whole(folder / "timestamp.txt", times[0])
+    return bool(times)
 
 
 def _read_download(
@@ -76,8 +111,8 @@ def _read_download(
     deliveries, left_aside = sort_by_student(top, lab, course.labs())
     if not deliveries:
         raise GpuLabError(
-            f"{download} holds no submission of {lab}. It should be a download from Canvas or "
-            "Moodle, or hold a folder or a notebook for each student."
+            f"{download} holds no submission of {lab}. It should be a download from Canvas, "
+            "Moodle, Blackboard or Gradescope, or hold a folder or a notebook for each student."
         )
     if not left_aside:
         return deliveries, []
@@ -85,11 +120,12 @@ def _read_download(
     return deliveries, [f"Left aside {count} of no student or of another lab, such as {examples}."]
 
 
-def _store(delivery: Delivery, folder: Path) -> Path | None:
+def _store(delivery: Delivery, folder: Path, participant: str = "") -> Path | None:
     """Returns where earlier files went. The same download again changes nothing, so a repair
     that the instructor has made in submitted/ stays."""
-    receipt = Receipt(digest(delivery.files.items()), delivery.sender.participant)
-    if folder.exists() and receipt == Receipt.read(folder):
+    receipt, stored = Receipt(digest(delivery.files.items()), participant), Receipt.read(folder)
+    if folder.exists() and stored and stored.digest == receipt.digest:
+        receipt.write(folder)
         return None
     partial = folder.with_name(f".{folder.name}.partial")
     shutil.rmtree(partial, ignore_errors=True)
@@ -114,12 +150,13 @@ def _utc(written: str, timezone: str) -> str:
             raise ValueError("its day and month could be either way round")
     except (ValueError, OverflowError) as error:
         raise GpuLabError(
-            f"The roster's time {written!r} cannot be read ({error}). Write it as 2027-01-31 23:59."
+            f"The time of submission {written!r} cannot be read ({error}). "
+            "Write it as 2027-01-31 23:59."
         ) from None
     try:
         time = time if time.tzinfo else time.replace(tzinfo=ZoneInfo(timezone))
     except (ValueError, ZoneInfoNotFoundError, OSError):
         raise GpuLabError(
-            f"The roster's time {written!r} needs a known zone, such as --timezone Europe/Paris."
+            f"The time of submission {written!r} needs a zone, such as --timezone Europe/Paris."
         ) from None
     return f"{time.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"

@@ -26,6 +26,7 @@ class Person:
     participant: str = ""  # Moodle's, for this assignment only
     student_number: str = ""
     handed_in_at: str = ""
+    group: str = ""
 
     @property
     def name(self) -> str:
@@ -49,6 +50,7 @@ CLUES: list[tuple[Clue, Clue]] = [
     (lambda new: key(new.email), lambda known: key(known.email)),
     (lambda new: key(new.lms_user_id), lambda known: key(known.id)),
     (lambda new: key(new.student_number), lambda known: key(known.id)),
+    (lambda new: key(new.student_number or new.id), lambda known: key(known.student_number)),
     (lambda new: key(new.email), lambda known: key(known.id)),
     (lambda new: key(new.id), lambda known: key(known.email)),
     (lambda new: key(new.name) if new.participant else "", lambda known: key(known.name)),
@@ -70,6 +72,33 @@ def match(newcomers: list[Person], known: list[Person]) -> dict[Person, Person]:
     return matches
 
 
+def named_within(name: str, people: list[Person]) -> Person | None:
+    """The one person whose id is part of a name such as `lab2_s1001_final`."""
+    found = {
+        token: person
+        for person in people
+        for token in map(str.casefold, (person.id, person.student_number, person.email))
+        # A short number could as well be the lab's, or a version's.
+        if token and not re.fullmatch(r"\d{1,3}", token) and _has_word(name.casefold(), token)
+    }
+    # `ann` lies within `ann.lee`, and so says nothing.
+    whole = {
+        found[token]
+        for token in found
+        if not any(token in other for other in found.keys() - {token})
+    }
+    return whole.pop() if len(whole) == 1 else None
+
+
+def members_of(group: str, people: list[Person]) -> list[Person]:
+    """Moodle joins with commas the groups that someone is in."""
+    return [
+        person
+        for person in people
+        if person.group and _words(group) in map(_words, [person.group, *person.group.split(",")])
+    ]
+
+
 def known_people(coursedir: CourseDirectory, gradebook: Gradebook, lab: str) -> list[Person]:
     people = {
         student.id: Person(student.id, *(getattr(student, detail) or "" for detail in DETAILS))
@@ -89,17 +118,20 @@ def enrol(
     matches = match(newcomers, known)
     for new in newcomers:
         if new not in matches:
-            matches[new] = Person(_unused_id(new, known))
+            matches[new] = Person(unused_id(new, known))
             known.append(matches[new])
-        student = matches[new]
-        if new.name and (overwrite or not student.name):
-            student.first_name, student.last_name = new.first_name, new.last_name
-        for detail in ("email", "lms_user_id", "participant", "handed_in_at"):
-            if getattr(new, detail) and (overwrite or not getattr(student, detail)):
-                setattr(student, detail, getattr(new, detail))
-        details = {detail: getattr(student, detail) or None for detail in DETAILS}
-        gradebook.update_or_create_student(student.id, **details)
+        learn(matches[new], new, gradebook, overwrite)
     return matches
+
+
+def learn(student: Person, new: Person, gradebook: Gradebook, overwrite: bool) -> None:
+    if new.name and (overwrite or not student.name):
+        student.first_name, student.last_name = new.first_name, new.last_name
+    for detail in "email lms_user_id participant student_number handed_in_at group".split():
+        if getattr(new, detail) and (overwrite or not getattr(student, detail)):
+            setattr(student, detail, getattr(new, detail))
+    details = {detail: getattr(student, detail) or None for detail in DETAILS}
+    gradebook.update_or_create_student(student.id, **details)
 
 
 def _grouped(people: list[Person], clue: Clue) -> dict[str, list[Person]]:
@@ -109,14 +141,27 @@ def _grouped(people: list[Person], clue: Clue) -> dict[str, list[Person]]:
     return groups
 
 
+def _has_word(text: str, word: str) -> bool:
+    return bool(re.search(rf"(?<![^\W_]){re.escape(word)}(?![^\W_])", text))
+
+
+def _words(name: str) -> list[str]:
+    """Without what a file name loses: case, accents and punctuation."""
+    plain = re.sub(r"['’\u0300-\u036f]", "", unicodedata.normalize("NFKD", name).casefold())
+    return re.findall(r"[^\W_]+", plain)
+
+
 def _contradict(one: Person, other: Person) -> bool:
+    names = [set(_words(each.name)) - {"participant"} for each in (one, other)]  # when anonymous
+    if one.participant and not one.email and all(names) and names[0].isdisjoint(names[1]):
+        return True  # Moodle numbers groups as it does people, so the number alone proves nothing
     pairs = [(one.lms_user_id, other.lms_user_id), (one.participant, other.participant)]
     if one.participant and key(one.participant) != key(other.participant):
         pairs.append((one.email, other.email))  # namesakes
     return any(a and b and key(a) != key(b) for a, b in pairs)
 
 
-def _unused_id(new: Person, known: list[Person]) -> str:
+def unused_id(new: Person, known: list[Person]) -> str:
     """An id is also a folder's name, on file systems that ignore case too."""
     wanted = new.id or new.lms_user_id or new.name or new.email or new.participant
     wanted = re.sub(r'[\x00-\x1f/\\<>:"|?*]|^\.', "_", wanted.strip())[:100]

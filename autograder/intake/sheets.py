@@ -17,6 +17,9 @@ from gpulab.units import MiB, format_bytes
 
 LARGEST_SHEET = 20 * MiB
 FORMULA = re.compile(r"\s*[=+@-].|[\t\r]", re.DOTALL)
+# A dash or a plus, a space and words. With no bracket, reference or operator, it can do nothing.
+PLAIN_WORDS = re.compile(r"[+-]+ +[^\W\d][\w\s.,;:?'’-]*!?")
+CODE_FENCE = re.compile(r"(```|~~~)\w*")
 NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?")
 PARTICIPANT = re.compile(r"[^\W\d][^\d]*(\d+)")  # "Participant 41", in any language
 # For each field of a Person, its headings without case, spaces or punctuation.
@@ -27,6 +30,7 @@ ROSTER_HEADINGS = {
     "email": "email emailaddress",
     "lms_user_id": "lmsuserid",
     "handed_in_at": "timestamp submittedat",
+    "group": "group groups team",
 }
 HEADINGS = {
     "roster": ROSTER_HEADINGS,
@@ -55,6 +59,11 @@ class Sheet:
         plain = [_plain(heading) for heading in self.header]
         return next((plain.index(each) for each in headings.split() if each in plain), None)
 
+    def add_column(self, heading: str) -> None:
+        self.header.append(heading)
+        for row in self.rows.values():
+            row.append("")
+
     def people(self) -> dict[int, Person]:
         """By line number."""
         columns = {name: self.column(headings) for name, headings in HEADINGS[self.kind].items()}
@@ -67,7 +76,7 @@ class Sheet:
             if self.kind == "canvas" and not identity:
                 continue  # Points Possible, and Canvas's other notes
             where = f"{self.path}, line {line}"
-            if not identity:
+            if not re.search(r"\w", identity):
                 raise GpuLabError(f"{where}: the student has no id.")
             if re.fullmatch(r"\d[.,]\d+E\+\d+", identity):
                 raise GpuLabError(
@@ -132,16 +141,18 @@ def read_sheet(path: Path) -> Sheet:
 def write_csv(
     path: Path, rows: Iterable[list[str]], separator: str = ",", bom: bool = False
 ) -> None:
-    """A spreadsheet would run a name such as `=1+1`, so it gets the apostrophe that marks text."""
     text = io.StringIO()
-    csv.writer(text, delimiter=separator).writerows(
-        [f"'{cell}" if FORMULA.match(cell) and not NUMBER.fullmatch(cell) else cell for cell in row]
-        for row in rows
-    )
+    csv.writer(text, delimiter=separator).writerows(map(_harmless, row) for row in rows)
     try:
         write_whole(path, text.getvalue(), "utf-8-sig" if bom else "utf-8")
     except OSError as error:
         raise GpuLabError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def _harmless(cell: str) -> str:
+    """A spreadsheet would run a name such as `=1+1`, so it gets the apostrophe that marks text."""
+    is_safe = not FORMULA.match(cell) or NUMBER.fullmatch(cell) or PLAIN_WORDS.fullmatch(cell)
+    return cell if is_safe else f"'{cell}"
 
 
 def _read_with(separator: str, text: str, path: Path) -> Sheet | None:
@@ -150,7 +161,7 @@ def _read_with(separator: str, text: str, path: Path) -> Sheet | None:
         rows = [(reader.line_num, _without_empty_end(row)) for row in reader]
     except csv.Error as error:
         raise GpuLabError(f"{path}, line {reader.line_num} is not CSV: {error}.") from None
-    filled = [(line, row) for line, row in rows if row]
+    filled = [(line, row) for line, row in rows if row and not _is_a_fence(row)]
     for at, (_, header) in enumerate(filled[:20]):  # a title may come first
         below = filled[at + 1 :]
         if kind := _kind(header, [row for _, row in below]):
@@ -166,6 +177,11 @@ def _kind(header: list[str], rows: list[list[str]]) -> Kind | None:
     if "identifier" in headings or (len(header) >= 7 and rows and all(map(_is_participant, rows))):
         return "moodle"
     return "roster" if headings & set(ROSTER_HEADINGS["id"].split()) else None
+
+
+def _is_a_fence(row: list[str]) -> bool:
+    """As a roster has above and below it, when it was copied from a chat or a wiki."""
+    return len(row) == 1 and bool(CODE_FENCE.fullmatch(row[0].strip()))
 
 
 def _is_participant(row: list[str]) -> bool:

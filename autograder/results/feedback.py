@@ -2,40 +2,50 @@
 
 from typing import Any
 
-from nbformat import NotebookNode
 from nbgrader.api import Gradebook
 from nbgrader.converters import NbGraderException
-from nbgrader.preprocessors import ClearHiddenTests
+from nbgrader.utils import rmtree
 
-from autograder.gradebook.records import Folders
+from autograder.gradebook.records import NBGRADERS_FILES, Folders
+from autograder.gradebook.rubric import Rubric
 from autograder.gradebook.scores import standing
 from autograder.intake.archives import copy_file
-from autograder.nbgrader_internals import FeedbackBase
-from autograder.notebooks import error_of, is_test
+from autograder.nbgrader_internals import FeedbackBase, report_failure
 from autograder.submission.autograde import chosen_students
-from autograder.submission.search import NBGRADERS_FILES
+from gpulab.errors import GpuLabError
 
 
 class LabFeedback(FeedbackBase):
     def start(self) -> None:
-        students = chosen_students(self.coursedir, self.coursedir.autograded_directory)
-        if not students:
-            problem = f"No submission of {self.coursedir.assignment_id} has been graded."
-            self.log.error(problem)
-            raise NbGraderException(problem)
-        self.write_pages(students)
+        lab = self.coursedir.assignment_id
+        try:
+            students = chosen_students(self.coursedir, self.coursedir.autograded_directory)
+            if not students:
+                raise GpuLabError(f"No submission of {lab} has been graded.")
+            written = self.write_pages(Rubric(self.coursedir, lab, self.config), students)
+        except GpuLabError as error:
+            self.log.error("%s", error)
+            raise NbGraderException(str(error)) from None
+        if not written:
+            report_failure(self, "No page was written. The log says why.")
 
-    def write_pages(self, students: list[str]) -> None:
-        final = []
+    def write_pages(self, rubric: Rubric, students: list[str]) -> list[str]:
+        """Returns who has a page. Earlier pages go first, since their scores may not hold."""
         with Gradebook(self.coursedir.db_url, self.coursedir.course_id) as gradebook:
-            for student in students:
-                folders = Folders(self.coursedir, self.coursedir.assignment_id, student)
-                result = standing(folders, gradebook)
-                if result.score is None:
-                    self.log.warning("No feedback yet for %s: %s", student, "; ".join(result.notes))
-                else:
-                    final.append(folders.autograded)
-        self.convert_folders(final)
+            self.standings = {student: standing(rubric, gradebook, student) for student in students}
+        final = []
+        for student, result in self.standings.items():
+            if (folders := rubric.folders(student)).feedback.exists():
+                rmtree(str(folders.feedback))
+            if result.score is None:
+                self.log.warning("No feedback yet for %s: %s", student, "; ".join(result.notes))
+            else:
+                final.append(folders)
+        self.convert_folders([folders.autograded for folders in final])
+        return [folders.student for folders in final if any(folders.feedback.glob("*.html"))]
+
+    def resources_of(self, student: str) -> dict[str, Any]:
+        return {"standing": self.standings[student]}
 
     def copy_other_files(self, lab: str, student: str) -> None:
         """Only what the exchange needs. nbgrader's own filter lets the notebook, hidden tests and
@@ -44,16 +54,3 @@ class LabFeedback(FeedbackBase):
         for name in NBGRADERS_FILES:
             if (folders.autograded / name).exists():
                 copy_file(folders.autograded / name, folders.feedback / name)
-
-
-class HideHiddenTests(ClearHiddenTests):
-    """For feedback: the diagnosis, without the hidden tests or a traceback through them."""
-
-    def preprocess_cell(self, cell: NotebookNode, resources: Any, index: int) -> tuple[Any, Any]:
-        if not is_test(cell):
-            return cell, resources
-        if (error := error_of(cell)) and error.evalue:
-            error.traceback = error.evalue.splitlines()
-        elif error:
-            error.traceback = [error.ename]
-        return super().preprocess_cell(cell, resources, index)

@@ -2,11 +2,10 @@
 
 import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
-from urllib.parse import quote
 
 import jinja2
 
@@ -29,7 +28,8 @@ TEMPLATES = jinja2.Environment(
 
 @dataclass(frozen=True)
 class Diagnosis:
-    example: str
+    example: str  # the commonest
+    alike: int  # how many students got that very message
     students: list[str]
 
 
@@ -59,10 +59,8 @@ def write_report(course: Course, lab: str, results: list[Standing], label: str =
     coursedir, path = course.directory(), course.root / "reports" / f"{lab}.html"
     worth = points_by_exercise(load_master(coursedir, lab).notebook, by_hand=True)
     exercises = [summarise(name, points, results) for name, points in worth.items()]
-    pages = {
-        each.student: Folders(coursedir, lab, each.student).feedback / f"{lab}.html"
-        for each in results
-    }
+    final = [each.student for each in results if each.score is not None]
+    pages = {student: Folders(coursedir, lab, student).page for student in final}
     totals = [each.score for each in results if each.score is not None]
     page = TEMPLATES.get_template("report.html").render(
         lab=lab,
@@ -74,8 +72,9 @@ def write_report(course: Course, lab: str, results: list[Standing], label: str =
         exercises=exercises,
         most_diagnoses=MOST_DIAGNOSES,
         students=sorted(results, key=lambda each: each.status != Status.NEEDS_A_PERSON),
-        links={
-            student: quote(Path(os.path.relpath(page, path.parent)).as_posix(), errors="replace")
+        diagnoses={each.student: _diagnoses(each, worth) for each in results},
+        pages={
+            student: Path(os.path.relpath(page, course.root)).as_posix()
             for student, page in pages.items()
             if page.exists()
         },
@@ -97,18 +96,15 @@ def sandbox_statement(results: list[Standing]) -> str:
 def summarise(name: str, points: float, results: list[Standing]) -> Exercise:
     scores = {each.student: each.scores[name] for each in results if name in each.scores}
     known = {student: score for student, score in scores.items() if score is not None}
-    messages = {
-        each.student: UNANSWERED if name in each.record.unanswered else each.record.diagnoses[name]
-        for each in results
-        if name in each.record.diagnoses and known.get(each.student, points) < points
-    }
+    messages = {each.student: _message(each, name, points) for each in results}
+    messages = {student: message for student, message in messages.items() if message}
     alike: dict[str, list[str]] = defaultdict(list)
     for student, message in messages.items():
         alike[kind_of(message)].append(student)
-    diagnoses = [
-        Diagnosis(_body(messages[students[0]])[:LONGEST_EXAMPLE], students)
-        for students in sorted(alike.values(), key=len, reverse=True)
-    ]
+    diagnoses = []
+    for students in sorted(alike.values(), key=len, reverse=True):
+        example, count = _commonest([_body(messages[student]) for student in students])
+        diagnoses.append(Diagnosis(example[:LONGEST_EXAMPLE], count, students))
     reread = re.search(r"^Reread (.*)\.$", "\n".join(messages.values()), re.MULTILINE)
     pending = len(scores) - len(known)
     return Exercise(
@@ -121,6 +117,28 @@ def kind_of(message: str) -> str:
     sentences = [line for line in _body(message).splitlines() if not line.startswith((" ", "In "))]
     first = re.sub(r"^\w+\(.*\)(?=\S* (is|should) )", "the result", "".join(sentences[:1]))
     return re.sub(r"(?<!factor of )-?\b\d+([,.]\d+)*(e[+-]\d+)?( ?([KMG]i)?B\b)?", "#", first)
+
+
+def _commonest(messages: list[str]) -> tuple[str, int]:
+    """Quoted lines, which are indented, differ even between students who made one mistake."""
+    unquoted = [re.sub(r"\n .*", "", message) for message in messages]
+    ((commonest, count),) = Counter(unquoted).most_common(1)
+    return messages[unquoted.index(commonest)], count
+
+
+def _message(result: Standing, exercise: str, points: float) -> str:
+    """Why the student lost points, if a test took them."""
+    score = result.scores.get(exercise)
+    if score is None or score >= points:
+        return ""
+    if exercise in result.record.unanswered:
+        return UNANSWERED
+    return result.record.diagnoses.get(exercise, "")
+
+
+def _diagnoses(result: Standing, worth: dict[str, float]) -> dict[str, str]:
+    messages = {name: _message(result, name, points) for name, points in worth.items()}
+    return {name: _body(message)[:LONGEST_EXAMPLE] for name, message in messages.items() if message}
 
 
 def _body(message: str) -> str:

@@ -1,10 +1,10 @@
-"""Fills a lab's scores into the instructor's own Canvas or Moodle sheet."""
+"""Fills a lab's scores into the instructor's own sheet: Canvas's, Moodle's or a plain roster."""
 
 import re
 from pathlib import Path
 
 from autograder.course import Course
-from autograder.gradebook.penalties import refresh_penalties
+from autograder.gradebook.exercises import is_entered
 from autograder.gradebook.scores import Status
 from autograder.intake.people import key, known_people, match
 from autograder.intake.sheets import NUMBER, Sheet, read_sheet, write_csv
@@ -17,22 +17,22 @@ def fill_sheet(
 ) -> list[str]:
     """Writes a copy in which only final scores have changed. Returns notices for the user."""
     sheet = read_sheet(source)
-    if sheet.kind == "roster":
-        raise GpuLabError(f"{source} is neither a Canvas gradebook nor a Moodle grading worksheet.")
     if target.exists() and target.samefile(source):
         raise GpuLabError(f"{source} is your own sheet. Write the filled one to another file.")
-    column = _named_column(sheet, heading) if heading else _grade_column(sheet, lab)
+    if sheet.kind == "roster" and not _columns_for(sheet, lab, heading):
+        sheet.add_column(heading or lab)
+    column = _only(_columns_for(sheet, lab, heading), sheet, repr(heading) if heading else lab)
     people = sheet.people()
     with course.gradebook() as gradebook:
         matches = match(list(people.values()), known_people(course.directory(), gradebook, lab))
-        worth = {each.name: each.max_score for each in gradebook.assignments}.get(lab)
-        refresh_penalties(course.directory(), gradebook, lab)
-    if not worth:
-        raise GpuLabError(f"The gradebook has no {lab}. Grade it first.")
+        if not is_entered(gradebook, lab):
+            raise GpuLabError(f"The gradebook has no {lab}. Grade it first.")
+        worth = course.rubric(lab).out_of(gradebook.find_assignment(lab))
     if not matches:
         raise GpuLabError(f"No row of {source} is a student of ours. Is it this lab's sheet?")
 
-    out_of = _maximum(sheet, column) or worth
+    maximum = _maximum(sheet, column)
+    out_of = maximum or worth
     unplaced = {standing.student: standing for standing in course.standings(lab)}
     notices, filled = [], 0
     for line, person in people.items():
@@ -44,10 +44,16 @@ def fill_sheet(
         elif row[column].strip().upper() == "EX":
             notices.append(f"Left as it was: {who} (excused).")
         else:
-            row[column] = f"{round(standing.score * out_of / worth, 2):g}"
+            row[column] = f"{round(standing.score * out_of / (worth or 1), 2):g}"
             filled += 1
     absent = [name for name, standing in unplaced.items() if standing.status != Status.MISSING]
     notices += [f"{name} handed in work, and has no row in the sheet." for name in absent]
+
+    if sheet.kind == "canvas" and not maximum:
+        notices.append(
+            f"{source} gives no Points Possible for {sheet.header[column]!r}, so the scores are "
+            f"out of {worth:g}. Give it {worth:g} points in Canvas, or fill that cell in."
+        )
 
     separator = ";" if sheet.separator == ";" else ","  # the two that both platforms read
     write_csv(target, [sheet.header, *sheet.rows.values()], separator, bom=True)
@@ -56,28 +62,31 @@ def fill_sheet(
     return [*notices, done]
 
 
-def _named_column(sheet: Sheet, heading: str) -> int:
-    exact = [at for at, each in enumerate(sheet.header) if key(each) == key(heading)]
-    partial = [at for at, each in enumerate(sheet.header) if key(heading) in key(each)]
-    return _only(exact or partial, sheet, repr(heading))
-
-
-def _grade_column(sheet: Sheet, lab: str) -> int:
+def _columns_for(sheet: Sheet, lab: str, heading: str) -> list[int]:
+    """Those that could be meant."""
+    if heading:
+        exact = [at for at, each in enumerate(sheet.header) if key(each) == key(heading)]
+        return exact or [at for at, each in enumerate(sheet.header) if key(heading) in key(each)]
     if sheet.kind == "canvas":
-        number, _, topic = lab.partition("-")
-        by_number = rf"\blab\W*0*{re.escape(number.lstrip('0'))}\b"
-        titles = [re.sub(r"\(\d+\)", "", key(each).replace("-", " ")) for each in sheet.header]
-        by_name = [at for at, title in enumerate(titles) if lab.replace("-", " ") in title]
-        numbered = [at for at, title in enumerate(titles) if re.search(by_number, title)]
-        by_topic = [
-            at for at, title in enumerate(titles) if title.strip() == topic.replace("-", " ")
-        ]
-        return _only(by_name or numbered or by_topic, sheet, lab)
-    if (english := sheet.column("grade")) is not None:
-        return english
-    # In any language, the grade comes just before the maximum, which is the same in every row.
+        return _named_after(sheet, lab)
+    grade = sheet.column("grade" if sheet.kind == "moodle" else "grade score")
+    if sheet.kind == "roster":
+        return _named_after(sheet, lab) or ([] if grade is None else [grade])
+    if grade is not None:
+        return [grade]
+    # In any language, Moodle's grade comes just before the maximum, which is the same in every row.
     constant = [at for at in range(2, len(sheet.header)) if _constant_number(sheet, at)]
-    return _only([at - 1 for at in constant[-1:]], sheet, "the grade")
+    return [at - 1 for at in constant[-1:]]
+
+
+def _named_after(sheet: Sheet, lab: str) -> list[int]:
+    number, _, topic = lab.partition("-")
+    by_number = rf"\blab\W*0*{re.escape(number.lstrip('0'))}\b"
+    titles = [re.sub(r"\(\d+\)", "", key(each).replace("-", " ")) for each in sheet.header]
+    by_name = [at for at, title in enumerate(titles) if lab.replace("-", " ") in title]
+    numbered = [at for at, title in enumerate(titles) if re.search(by_number, title)]
+    by_topic = [at for at, title in enumerate(titles) if title.strip() == topic.replace("-", " ")]
+    return by_name or numbered or by_topic
 
 
 def _only(columns: list[int], sheet: Sheet, wanted: str) -> int:
@@ -90,6 +99,8 @@ def _only(columns: list[int], sheet: Sheet, wanted: str) -> int:
 
 
 def _maximum(sheet: Sheet, column: int) -> float | None:
+    if sheet.kind == "roster":
+        return None
     if sheet.kind == "canvas":
         possible = [row for row in sheet.rows.values() if "points possible" in map(key, row)]
         written = possible[0][column].strip() if possible else ""

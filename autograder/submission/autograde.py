@@ -5,25 +5,30 @@ and has no hook in nbgrader: choosing what to grade, finding the notebook, and s
 """
 
 import copy
-import hashlib
 import tempfile
+from datetime import datetime
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 import nbformat
 from nbformat import NotebookNode
+from nbgrader.api import Gradebook, MissingEntry
 from nbgrader.converters import NbGraderException
 from nbgrader.coursedir import CourseDirectory
 from nbgrader.utils import parse_utc, rmtree
 
-from autograder.gradebook.records import Folders, Record, students_in
+from autograder.gradebook.entries import begin_grading, save_penalty, save_scores
+from autograder.gradebook.exercises import is_entered, update_exercises
+from autograder.gradebook.records import NBGRADERS_FILES, Folders, Record, students_in
+from autograder.gradebook.rubric import Rubric
+from autograder.gradebook.scores import why_outdated
 from autograder.intake.archives import copy_file, copy_files
-from autograder.master import load_master, source_path
-from autograder.nbgrader_internals import AutogradeBase, forget_scores, resources_for
-from autograder.notebooks import error_of, exercise_name, grade_id, is_test
-from autograder.submission.execute import ExecuteLab, lab_seed
+from autograder.master import source_path
+from autograder.nbgrader_internals import AutogradeBase, report_failure, resources_for
+from autograder.submission.execute import ExecuteLab
+from autograder.submission.grading import Grading
 from autograder.submission.running.outputs import inert_markdown
-from autograder.submission.search import NBGRADERS_FILES, find_notebook
+from autograder.submission.search import find_notebook
 from gpulab.errors import GpuLabError
 
 # Formgrader and the feedback page share no style sheet, so this travels in the notebook.
@@ -45,61 +50,80 @@ class AutogradeLab(AutogradeBase):
             self.start_as_nbgrader_would()
             return
         try:
-            self.prepare()
+            for notice in self.prepare():
+                self.log.warning("%s", notice)
             students = chosen_students(self.coursedir, self.coursedir.submitted_directory)
             if not students:
                 raise GpuLabError(f"There is no submission of {lab} to grade.")
-            if self.no_sandbox:
-                self.log.warning("Student code runs with no sandbox: %s.", self.no_sandbox)
+            problems = []
             for student in filter(self.needs_grading, students):
                 record = self.grade(student)
                 self.log.info("Graded %s. %s", student, "; ".join(record.repairs))
                 for problem in record.problems:
-                    self.log.warning("%s needs a person: %s", student, problem)
+                    problems.append(f"{student} needs a person: {problem}")
+                    self.log.warning("%s", problems[-1])
         except GpuLabError as error:
             self.log.error("%s", error)
             raise NbGraderException(str(error)) from None
+        if problems:
+            report_failure(self, "; ".join(problems))
 
-    def prepare(self) -> None:
+    def prepare(self) -> list[str]:
+        """Returns what the instructor should know."""
         self.lab = self.coursedir.assignment_id
-        self.master = load_master(self.coursedir, self.lab)
-        self.seed = lab_seed(Path(self.coursedir.root), self.lab)
+        self.rubric = Rubric(self.coursedir, self.lab, self.config)
+        assert self.rubric.master is not None
+        self.master, self.seed = self.rubric.master, self.rubric.seed
         self.sandbox, self.no_sandbox = ExecuteLab(parent=self).choose_sandbox(self.coursedir)
-        tests = self.master.graded_text() + self.seed
-        self.tests_digest = hashlib.sha256(tests.encode()).hexdigest()
+        with Gradebook(self.coursedir.db_url, self.coursedir.course_id) as gradebook:
+            if not is_entered(gradebook, self.lab):
+                raise GpuLabError(f"The gradebook has no {self.lab}. Run `make setup` first.")
+        notices = update_exercises(self.coursedir, self.lab, self.master.notebook)
+        if self.no_sandbox:
+            notices.append(f"Student code runs with no sandbox: {self.no_sandbox}.")
+        return notices
 
     def needs_grading(self, student: str) -> bool:
         """By content, since a resubmission need not have a timestamp."""
-        folders = Folders(self.coursedir, self.lab, student)
+        folders = self.rubric.folders(student)
         record = Record.read(folders.autograded)
         if self.force or record is None or record.problems or not folders.autograded.exists():
             return True
+        if record.tests_digest != self.rubric.tests_digest:  # a new seed counts here too
+            return True
         with folders.gradebook() as gradebook:
-            entered = any(each.name == self.lab for each in gradebook.student_submissions(student))
-        digests = record.submitted_digest, record.tests_digest
-        return not entered or digests != (folders.submitted_digest(), self.tests_digest)
+            try:
+                submission = gradebook.find_submission(self.lab, student)
+            except MissingEntry:
+                return True
+            return bool(why_outdated(self.rubric, submission, record))
 
     def grade(self, student: str) -> Record:
-        folders = Folders(self.coursedir, self.lab, student)
-        with self.between_hooks(folders.submitted / f"{self.lab}.ipynb"):
-            return self._grade(folders)
+        folders = self.rubric.folders(student)
+        with (
+            self.between_hooks(folders.submitted / f"{self.lab}.ipynb"),
+            folders.gradebook() as gradebook,
+        ):
+            return self._grade(folders, gradebook)
 
-    def _grade(self, folders: Folders) -> Record:
-        earlier = Record.read(folders.autograded) or Record()
-        record = Record(folders.submitted_digest(), self.tests_digest, no_sandbox=self.no_sandbox)
-        resubmitted = earlier.submitted_digest not in ("", record.submitted_digest)
-
-        if self._clear_earlier_results(folders) and resubmitted:
-            record.repairs.append("grades entered by hand for an earlier version were kept")
+    def _grade(self, folders: Folders, gradebook: Gradebook) -> Record:
+        digests = folders.submitted_digest(), self.rubric.tests_digest, self.rubric.lab_digest
+        record = Record(*digests, no_sandbox=self.no_sandbox)
+        self._clear_earlier_results(folders, gradebook)
         try:
-            self._enter_timestamp(folders)
-            notebook = self._convert(folders, record)
+            gradebook.update_or_create_submission(
+                self.lab, folders.student, timestamp=_time_of_submission(folders)
+            )
+            notebook, grading = self._convert(folders)
+            grading.fill_in(record, notebook)
         except Exception as error:
             self.log.debug("Could not grade %s", folders.student, exc_info=True)
             ours = f"the grader failed ({type(error).__name__}: {error})"
             record.problems.append(str(error) if isinstance(error, GpuLabError) else ours)
-            self._clear_earlier_results(folders)
             notebook = copy.deepcopy(self.master.notebook)  # so that formgrader can take grades
+        else:
+            save_scores(gradebook, folders, notebook, grading.held)
+        save_penalty(gradebook, self.rubric, folders.student)
 
         for name in NBGRADERS_FILES:
             if (folders.submitted / name).is_file():
@@ -109,60 +133,36 @@ class AutogradeLab(AutogradeBase):
         record.write(folders.autograded)  # last, since it says that the rest is whole
         return record
 
-    def _clear_earlier_results(self, folders: Folders) -> bool:
-        """Grades entered by hand stay. Returns whether there are any."""
-        with folders.gradebook() as gradebook:
-            if self.create_student:
-                gradebook.update_or_create_student(folders.student)
-            elif folders.student not in {student.id for student in gradebook.students}:
-                raise GpuLabError(f"The gradebook has no student {folders.student!r}.")
-            Record().write(folders.autograded)
-            submission = gradebook.update_or_create_submission(self.lab, folders.student)
-            grades = [grade for notebook in submission.notebooks for grade in notebook.grades]
-            by_hand = any(grade.manual_score is not None for grade in grades)
-            forget_scores(gradebook, grades)
+    def _clear_earlier_results(self, folders: Folders, gradebook: Gradebook) -> None:
+        if self.create_student:
+            gradebook.update_or_create_student(folders.student)
+        elif folders.student not in {student.id for student in gradebook.students}:
+            raise GpuLabError(f"The gradebook has no student {folders.student!r}.")
+        begin_grading(gradebook, folders, Record.read(folders.autograded))
+        Record().write(folders.autograded)
         for folder in filter(Path.exists, (folders.autograded, folders.feedback)):
             rmtree(str(folder))
         folders.autograded.mkdir(parents=True)
-        return by_hand
 
-    def _enter_timestamp(self, folders: Folders) -> None:
-        path = folders.submitted / "timestamp.txt"
-        text = path.read_text("utf-8-sig").strip() if path.exists() else ""
-        try:
-            timestamp = parse_utc(text or None)
-        except ValueError:
-            raise GpuLabError(f"timestamp.txt holds {text[:40]!r}, which is not a time") from None
-        with folders.gradebook() as gradebook:
-            gradebook.update_or_create_submission(self.lab, folders.student, timestamp=timestamp)
-
-    def _convert(self, folders: Folders, record: Record) -> NotebookNode:
+    def _convert(self, folders: Folders) -> tuple[NotebookNode, Grading]:
         with tempfile.TemporaryDirectory(prefix="submission-") as scratch:
             found = find_notebook(folders.submitted, Path(scratch), self.master)
             files = found.path.parent
             copy_files(source_path(self.coursedir, self.lab).parent, files, but=".ipynb")
             copy_files(files, folders.autograded, but=".ipynb")
             resources = resources_for(self.coursedir.db_url, self.lab, folders.student)
-            resources["gpulab"] = {
-                "folders": folders,
-                "work": found.work,
-                "files": files,
-                "sandbox": self.sandbox,
-                "seed": self.seed,
-                "repairs": found.repairs,
-            }
+            resources["gpulab"] = Grading(found, self.sandbox, self.seed)
             notebook, resources = self.run_steps(self.master.notebook, resources)
+        return notebook, resources["gpulab"]
 
-        held = resources["gpulab"]["held"]
-        record.repairs += resources["gpulab"]["repairs"]
-        record.unanswered = resources["gpulab"]["unanswered"]
-        for why in dict.fromkeys(held.values()):
-            exercises = ", ".join(exercise_name(test) for test in held if held[test] == why)
-            record.problems.append(f"{exercises} cannot be graded here: {why}")
-        for cell in filter(is_test, notebook.cells):
-            if error := error_of(cell):
-                record.diagnoses[exercise_name(grade_id(cell))] = error.evalue or error.ename
-        return notebook
+
+def _time_of_submission(folders: Folders) -> datetime | None:
+    path = folders.submitted / "timestamp.txt"
+    text = path.read_text("utf-8-sig").strip() if path.exists() else ""
+    try:
+        return parse_utc(text or None)
+    except ValueError:
+        raise GpuLabError(f"timestamp.txt holds {text[:40]!r}, which is not a time") from None
 
 
 def chosen_students(coursedir: CourseDirectory, step: str) -> list[str]:

@@ -1,6 +1,5 @@
 """Runs a submission the same way on every grading machine, and outlives whatever it does."""
 
-import hmac
 import os
 from collections import Counter
 from pathlib import Path
@@ -9,12 +8,12 @@ from typing import Any
 from nbformat import NotebookNode
 from nbgrader.coursedir import CourseDirectory
 from nbgrader.exchange.default import Exchange
-from nbgrader.preprocessors import Execute, NbGraderPreprocessor
+from nbgrader.preprocessors import Execute
 from nbgrader.utils import compute_checksum, is_locked, is_solution
 from traitlets import Enum, Integer
 
-from autograder.nbgrader_internals import forget_scores
 from autograder.notebooks import error_of, exercise_name, grade_id, is_test
+from autograder.submission.grading import Grading
 from autograder.submission.rebuild import SKIP_TAG
 from autograder.submission.running.outputs import error_output
 from autograder.submission.running.sandbox import LIBRARY, Sandbox, problem_with
@@ -24,7 +23,6 @@ from gpulab.check.inputs import SEED_VARIABLE
 from gpulab.errors import Cause, GpuLabError
 from gpulab.units import GiB
 
-SEED_FILE = "private-seed.txt"
 MOST_RESTARTS = 20
 
 
@@ -50,31 +48,18 @@ class ExecuteLab(Execute):
         return (None if problem else sandbox), problem
 
     def preprocess(self, nb: NotebookNode, resources: Any, km: Any = None) -> tuple[Any, Any]:
-        grading = resources["gpulab"]
-        answer_names = sorted(set().union(*grading["work"].master.answer_names.values()))
+        grading: Grading = resources["gpulab"]
+        answer_names = sorted(set().union(*grading.found.work.master.answer_names.values()))
         limits = CellLimits(self.timeout or self.notebook_timeout, self.memory_bytes)
-        variables = {"GPULAB_DEVICE": _device(), SEED_VARIABLE: grading["seed"]}
+        variables = {"GPULAB_DEVICE": _device(), SEED_VARIABLE: grading.seed}
         run = _NotebookRun(nb, self.notebook_timeout)
         for _ in range(MOST_RESTARTS):
-            with started_kernel(grading["files"], grading["sandbox"], variables) as kernel:
+            with started_kernel(grading.found.path.parent, grading.sandbox, variables) as kernel:
                 if run.from_the_top(Session(kernel, limits, answer_names)):
-                    grading["repairs"] += run.repairs
-                    grading["held"], grading["unanswered"] = run.held_tests(), run.unanswered()
+                    grading.repairs += run.repairs
+                    grading.held, grading.unanswered = run.held_tests(), run.unanswered()
                     return nb, resources
         raise GpuLabError(f"its cells stopped the kernel {MOST_RESTARTS} times")
-
-
-class HoldUngradable(NbGraderPreprocessor):
-    """nbgrader scores any error as 0. A test that could not judge the answer gets no score."""
-
-    def preprocess(self, nb: NotebookNode, resources: Any) -> tuple[NotebookNode, Any]:
-        folders, held = resources["gpulab"]["folders"], resources["gpulab"]["held"]
-        with folders.gradebook() as gradebook:
-            submission = gradebook.find_submission_notebook(
-                folders.lab, folders.lab, folders.student
-            )
-            forget_scores(gradebook, [grade for grade in submission.grades if grade.name in held])
-        return nb, resources
 
 
 class _NotebookRun:
@@ -105,7 +90,7 @@ class _NotebookRun:
 
     def unanswered(self) -> list[str]:
         tests = [self.cells[index] for index, cause in self.causes.items() if cause.unanswered]
-        return [exercise_name(grade_id(cell)) for cell in tests if is_test(cell)]
+        return [grade_id(cell) for cell in tests if is_test(cell)]
 
     def held_tests(self) -> dict[str, str]:
         """The tests whose failure says nothing about the answer, and why."""
@@ -169,14 +154,6 @@ class _NotebookRun:
         note = f"{grade_id(self.cells[index]) or f'cell {index + 1}'} {what}"
         if note not in self.repairs:
             self.repairs.append(note)
-
-
-def lab_seed(root: Path, lab: str) -> str:
-    """Student code can read its kernel's seed, so each lab gets one that reveals no other."""
-    path = root / SEED_FILE
-    stored = path.read_text("utf-8-sig", errors="replace") if path.exists() else ""
-    private = os.environ.get(SEED_VARIABLE) or stored.strip()
-    return hmac.new(private.encode(), lab.encode(), "sha256").hexdigest() if private else ""
 
 
 def _device() -> str:

@@ -15,6 +15,7 @@ from nbgrader.preprocessors import NbGraderPreprocessor
 from nbgrader.utils import is_grade, is_solution
 
 from autograder.notebooks import defined_names, grade_id, is_test, words
+from autograder.submission.grading import Grading
 from autograder.submission.matching import HandedInCell, Recognised
 from autograder.submission.running.outputs import inert_markdown, pictures_in
 
@@ -23,9 +24,9 @@ SKIP_TAG = "skip-execution"
 
 class RebuildOnMaster(NbGraderPreprocessor):
     def preprocess(self, nb: NotebookNode, resources: Any) -> tuple[NotebookNode, Any]:
-        work: Recognised = resources["gpulab"]["work"]
-        resources["gpulab"]["repairs"] += _repairs(work)
-        return rebuild(work), resources
+        grading: Grading = resources["gpulab"]
+        grading.repairs += _repairs(grading.found.work)
+        return rebuild(grading.found.work), resources
 
 
 def rebuild(work: Recognised) -> NotebookNode:

@@ -10,12 +10,12 @@ from typing import Any
 from nbformat import from_dict
 from nbgrader.utils import compute_checksum
 
+from autograder.gradebook.records import NBGRADERS_FILES
 from autograder.intake.archives import ONE_STUDENT, copy_files, files_in, unpack
 from autograder.master import Master
 from autograder.submission.matching import HandedInCell, Recognised
 from gpulab.errors import GpuLabError
 
-NBGRADERS_FILES = ("timestamp.txt", "submission_secret.txt")
 MOST_CELLS = 1000
 # How Canvas, and browsers, rename a file that has been seen before.
 RENAMED_MODULE = re.compile(r"(\w+)(?:-\d+| ?\(\d+\))\.py")

@@ -4,7 +4,7 @@ PYTHON = .venv/bin/python
 READY = $(if $(filter .venv/bin/python,$(PYTHON)),.venv/ready)
 LAB = *
 
-.PHONY: course setup score
+.PHONY: course setup score update
 
 course: $(READY)
 	$(PYTHON) -m jupyterlab --LabApp.default_url=/lab/tree/course/00-start.ipynb $(JUPYTER_FLAGS)
@@ -14,6 +14,10 @@ setup:
 
 score: $(READY)
 	$(PYTHON) -m nbgrader validate $(wildcard labs/$(LAB)/*.ipynb)
+
+update: $(READY)
+	$(if $(ZIP),,$(error Name the newer handout, as in: make update ZIP=~/Downloads/feeding-the-gpu.zip))
+	$(PYTHON) tools/update.py "$$ZIP"
 
 .venv/ready: pyproject.toml constraints.txt
 	python3 tools/environment.py

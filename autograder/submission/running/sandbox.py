@@ -8,6 +8,7 @@ import sys
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import ClassVar, Protocol
 
 import gpulab
 from gpulab.units import GiB
@@ -21,10 +22,29 @@ SYSTEM = (
 SCRATCH_BYTES = 1 * GiB
 
 
+class Isolation(Protocol):
+    name: ClassVar[str]
+    program: ClassVar[str]
+
+    def __hash__(self) -> int: ...
+
+    def scratch(self, ours: Path) -> Path:
+        """Where the command may write, given a temporary folder of ours."""
+
+    def wrap(self, command: list[str], *, reads: list[Path], writes: list[Path]) -> list[str]:
+        """The command, kept from all files of ours but these."""
+
+
 @dataclass(frozen=True)
 class Sandbox:
+    name: ClassVar[str] = "bubblewrap"
+    program: ClassVar[str] = "bwrap"
+
     private: tuple[Path, ...]  # hidden even if they lie within a folder that must be seen
     with_gpu: bool = False
+
+    def scratch(self, ours: Path) -> Path:
+        return Path("/tmp")  # its own
 
     def wrap(self, command: list[str], *, reads: list[Path], writes: list[Path]) -> list[str]:
         size = ["--size", str(SCRATCH_BYTES)] if _can_limit_size() else []
@@ -51,16 +71,16 @@ class Sandbox:
 
 
 @cache
-def problem_with(sandbox: Sandbox) -> str:
+def problem_with(sandbox: Isolation) -> str:
     """Why it cannot be used on this machine, or nothing."""
-    if shutil.which("bwrap") is None:
-        return "bubblewrap is not installed"
+    if shutil.which(sandbox.program) is None:
+        return f"{sandbox.name} is not installed"
     command = sandbox.wrap([sys.executable, "-c", "import zmq"], reads=[], writes=[])
     tried = subprocess.run(command, capture_output=True, text=True)
     if tried.returncode == 0:
         return ""
     complaint = tried.stderr.strip().rpartition("\n")[2]
-    return f"bubblewrap does not work here ({complaint})"
+    return f"{sandbox.name} does not work here ({complaint})"
 
 
 @cache

@@ -17,7 +17,7 @@ import psutil
 from jupyter_client.kernelspec import KernelSpec
 from jupyter_client.manager import KernelManager
 
-from autograder.submission.running.sandbox import KERNEL, LIBRARY, Sandbox
+from autograder.submission.running.sandbox import KERNEL, LIBRARY, Isolation
 from gpulab.check.launcher import CHILD_SETTINGS
 from gpulab.check.usage import family, kill_all
 from gpulab.errors import GpuLabError
@@ -44,7 +44,7 @@ class _Manager(KernelManager):
 
 @contextmanager
 def started_kernel(
-    files: Path, sandbox: Sandbox | None, variables: dict[str, str]
+    files: Path, sandbox: Isolation | None, variables: dict[str, str]
 ) -> Iterator[Kernel]:
     """A kernel whose working folder is a copy of `files`."""
     with ExitStack() as stack:
@@ -54,7 +54,7 @@ def started_kernel(
         shared.mkdir()
         _compile_library()
         _copy_font_list(shared)
-        scratch = Path("/tmp") if sandbox else folder
+        scratch = sandbox.scratch(folder) if sandbox else folder
 
         manager: Any = _Manager(connection_file=str(shared / "kernel.json"))
         if not WINDOWS:  # no port for a parallel run to take, and no need for a network

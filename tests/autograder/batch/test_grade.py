@@ -21,7 +21,6 @@ from autograder.__main__ import main
 from autograder.batch.parallel import only_grader
 from autograder.course import ROOT, Course
 from autograder.gradebook.scores import Status
-from autograder.master import load_master
 from autograder.notebooks import points_by_exercise, read_notebook
 from autograder.results.report import kind_of
 from autograder.submission.matching import Recognised
@@ -177,17 +176,6 @@ def test_every_exercise_of_the_first_release_is_still_recognised(tmp_path):
         work = Recognised(read_cells(path), real_master(lab))
         assert len(work.answers) == len(points_by_exercise(released))
         assert list(work.places.values()).count("setup") == 1  # or it would count as repaired
-
-
-def test_a_graded_class_keeps_its_exercises_when_the_lab_gains_one(course, capsys):
-    with course.gradebook() as gradebook:
-        gradebook.add_student("s1")
-        gradebook.add_submission(LAB, "s1")
-    extra = lab_cell(new_code_cell, "test-extra", "assert False", grade=True, points=5)
-    edit_solutions(course, lambda notebook: notebook.cells.append(extra))
-    assert "extra" not in points_by_exercise(load_master(course.directory(), LAB).notebook)
-    assert main(["setup"], course) == 1
-    assert "cannot gain or lose test-extra" in capsys.readouterr().err
 
 
 def test_the_report_groups_one_mistake_however_it_is_worded():

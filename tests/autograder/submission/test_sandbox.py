@@ -7,7 +7,7 @@ from bs4 import BeautifulSoup
 from nbformat.v4 import new_markdown_cell
 
 from autograder.__main__ import main
-from autograder.submission.execute import SEED_FILE, lab_seed
+from autograder.master import SEED_FILE, lab_seed
 from autograder.submission.running.sandbox import Sandbox, problem_with
 from tests.autograder.tiny_lab import FULL, LAB, configure, graded, hand_in, shown, worked
 from tools.labs import COURSE
