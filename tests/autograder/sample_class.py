@@ -28,6 +28,7 @@ def nbgrader(course, *arguments, device=None):
     command = [sys.executable, "-m", "nbgrader", *arguments]
     done = subprocess.run(command, cwd=course.root, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+    return done.stderr
 
 
 def model_answers(lab):

@@ -45,7 +45,11 @@ PUBLIC = {
 def parameters(function):
     """Each as its name, its kind and its default."""
     return [
-        [each.name, each.kind.name, None if each.default is each.empty else repr(each.default)]
+        [
+            each.name,
+            each.kind.name,
+            None if each.default is each.empty else repr(each.default).replace(str(ROOT), "ROOT"),
+        ]
         for each in inspect.signature(function).parameters.values()
     ]
 

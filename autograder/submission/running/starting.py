@@ -59,6 +59,7 @@ def started_kernel(
         manager: Any = _Manager(connection_file=str(shared / "kernel.json"))
         if not WINDOWS:  # no port for a parallel run to take, and no need for a network
             manager.transport, manager.ip = "ipc", str(shared / "socket")
+        manager.write_connection_file()  # now, so that a sandbox can hand it over
         arguments = [KERNEL, LIBRARY.parent, files, scratch / "work", "-f", manager.connection_file]
         command = [sys.executable, "-P", *map(str, arguments)]
         manager.spec = KernelSpec(

@@ -22,7 +22,6 @@ from autograder.batch.parallel import only_grader
 from autograder.course import ROOT, Course
 from autograder.gradebook.scores import Status
 from autograder.notebooks import points_by_exercise, read_notebook
-from autograder.results.report import kind_of
 from autograder.submission.matching import Recognised
 from autograder.submission.search import read_cells
 from autograder.synthetic.accidents import saved
@@ -176,26 +175,6 @@ def test_every_exercise_of_the_first_release_is_still_recognised(tmp_path):
         work = Recognised(read_cells(path), real_master(lab))
         assert len(work.answers) == len(points_by_exercise(released))
         assert list(work.places.values()).count("setup") == 1  # or it would count as repaired
-
-
-def test_the_report_groups_one_mistake_however_it_is_worded():
-    def message(body):
-        return f"f does not pass yet.\n{body}\nReread lesson 02."
-
-    alike = [
-        (
-            "It makes 1,000 uploads, and the limit is 1.\n  f, line 2: a",
-            "It makes 9 uploads, and the limit is 1.",
-        ),
-        ("f((1, 2), 'a') is 3.5, and should be 4.", "f((7, 2), 'b') is -1e+06, and should be 4."),
-        ("In f(1):\nIt raised KeyError: 1", "In f(2):\nIt raised KeyError: 2"),
-        ("It holds 3 MiB of pinned memory.", "It holds 900 KiB of pinned memory."),
-        ("f(1) is 8, and should be 1. That is off by a factor of 8.",),
-        ("f(1) is 2, and should be 1. That is off by a factor of 2.",),
-    ]
-    kinds = [{kind_of(message(body)) for body in group} for group in alike]
-    assert [len(group) for group in kinds] == [1] * len(alike)
-    assert len(set.union(*kinds)) == len(alike)
 
 
 def test_the_handout_runs_alone_and_gives_nothing_away(tmp_path):

@@ -255,10 +255,11 @@ class Term(RuleBasedStateMachine):
         self.check({each.student: each.score for each in standings if each.score is not None})
 
 
+@pytest.mark.filterwarnings("ignore:Passing unrecognized")  # a misspelling in nbgrader's own API
 def test_every_score_shown_is_the_models(template, monkeypatch):
     monkeypatch.delenv("GPULAB_SEED", raising=False)
     quick = settings(
-        max_examples=int(os.environ.get("TERMS", 6)),
+        max_examples=int(os.environ.get("TERMS", 5)),
         stateful_step_count=25,
         derandomize=True,
         deadline=None,

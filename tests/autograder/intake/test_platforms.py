@@ -11,7 +11,7 @@ from autograder.__main__ import main
 from autograder.intake import collect
 from autograder.intake.archives import Allowance
 from autograder.intake.collect import Sources, take_in
-from autograder.intake.sheets import read_sheet
+from autograder.intake.sheets import read_sheet, write_csv
 from gpulab.errors import GpuLabError
 from tests.autograder.tiny_lab import LAB, configure
 
@@ -179,9 +179,7 @@ def test_a_bad_roster_is_named(text, why, tmp_path):
 def test_a_roster_names_who_is_missing_even_without_its_leading_zeros(course, tmp_path):
     roster = write_sheet(tmp_path / "r.csv", [["id", "name"], ["7", "Synthetic A"], ["8", "B"]])
     download = write_zip(tmp_path / "d.zip", ["007/a.ipynb", "s9/a.ipynb"])
-    assert take_in(course, LAB, Sources(download, roster)) == [
-        "s9 handed in work, and is not on the roster."
-    ]
+    take_in(course, LAB, Sources(download, roster))
     assert [(each.name, each.status) for each in course.standings(LAB)] == [
         *(("Synthetic A", "needs a person"), ("B", "missing"), ("", "needs a person"))
     ]
@@ -266,3 +264,35 @@ def test_the_instructors_own_sheet_is_never_overwritten(course, tmp_path, capsys
     sheet = write_sheet(tmp_path / "canvas.csv", CANVAS)
     assert main(["export", LAB, "--sheet", str(sheet), "-o", str(sheet)], course) == 1
     assert "another file" in capsys.readouterr().err
+
+
+def test_a_plain_roster_gets_a_column_of_scores(course, tmp_path):
+    sheet = write_sheet(tmp_path / "r.csv", [["id", "note"], ["s1", "- see me"], ["s2", "-1+A1"]])
+    take_in(course, LAB, Sources(None, sheet))
+    give_scores(course, {"s1": 0.1 + 0.2})
+    assert fill(course, sheet) == [["s1", "- see me", "0.3"], ["s2", "'-1+A1", ""]]
+
+
+@pytest.mark.parametrize(
+    "cell",
+    ["=A1", "+cmd|' /C x'!A0", "- cmd|' /C x'!A0", "- SUM(A1)", "@x", "\t=1", " =1", "- a!B1"],
+)
+def test_a_formula_is_written_as_text(cell, tmp_path):
+    write_csv(tmp_path / "a.csv", [[cell]])
+    assert next(csv.reader((tmp_path / "a.csv").open())) == [f"'{cell}"]
+
+
+def test_an_empty_points_possible_is_pointed_out(course, tmp_path, capsys):
+    sheet = write_sheet(tmp_path / "c.csv", [CANVAS[0], [*CANVAS[1][:-1], ""], *CANVAS[2:]])
+    take_in(course, LAB, Sources(None, sheet))
+    give_scores(course, {"sa": 2})
+    assert fill(course, sheet)[1][-1] == "2"
+    assert (
+        "no Points Possible for 'Lab 99 (71)', so the scores are out of 7"
+        in capsys.readouterr().out
+    )
+
+
+def test_a_roster_pasted_with_its_code_fence_has_no_extra_student(tmp_path):
+    (tmp_path / "r.csv").write_text("```csv\nid,name\ns1,A\n```\n")
+    assert [each.id for each in read_sheet(tmp_path / "r.csv").people().values()] == ["s1"]

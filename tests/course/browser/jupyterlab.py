@@ -2,17 +2,23 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
 from contextlib import contextmanager
 
 import psutil
+import pytest
 from playwright.sync_api import expect
 
 from gpulab.check.usage import family, kill_all
 from tools.lessons import ROOT
 
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+needs_chromium = pytest.mark.skipif(
+    not CHROMIUM, reason="needs `chromium` on PATH: on Debian, `apt-get install chromium`"
+)
 PATIENCE_SECONDS = 300  # only a failure waits this long
 expect.set_options(timeout=PATIENCE_SECONDS * 1000)
 

@@ -8,18 +8,21 @@ from playwright.sync_api import expect, sync_playwright
 
 from autograder.course import Course
 from autograder.students.release import student_version
-from tests.course.browser.jupyterlab import PATIENCE_SECONDS, Notebook, make_course
+from tests.course.browser.jupyterlab import (
+    CHROMIUM,
+    PATIENCE_SECONDS,
+    Notebook,
+    make_course,
+    needs_chromium,
+)
 from tools.labs import COURSE
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 LAB = "01-timing"
 ANSWER = """def summarise(readings_ms, warm_ups):
     kept = readings_ms[{start}:]
     return dict(median=np.median(kept), p99=np.percentile(kept, 99))"""
 
-pytestmark = pytest.mark.skipif(
-    not CHROMIUM, reason="needs `chromium` on PATH: on Debian, `apt-get install chromium`"
-)
+pytestmark = needs_chromium
 
 
 @pytest.fixture
