@@ -1,13 +1,15 @@
 """A feedback page: nbgrader's own, as one file that reads offline and on a phone."""
 
 import html
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
 import jinja2
 from latex2mathml.converter import convert_to_element
-from nbconvert.exporters import HTMLExporter
+from nbconvert.exporters import HTMLExporter, TemplateExporter
+from nbconvert.filters import DataTypeFilter, Highlight2HTML
 from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
 from nbformat import NotebookNode
 from nbgrader.preprocessors import ClearHiddenTests, NbGraderPreprocessor
@@ -60,6 +62,12 @@ class FeedbackExporter(HTMLExporter):
     def _our_templates_first(self) -> list[jinja2.BaseLoader]:
         return [jinja2.FileSystemLoader(Path(__file__).with_name("page_templates"))]
 
+    def from_notebook_node(self, nb: NotebookNode, resources: Any = None, **options: Any) -> Any:
+        """HTMLExporter's own parses the finished page again, which takes longer than making it."""
+        self.register_filter("highlight_code", _highlighted)
+        self.register_filter("filter_data_type", DataTypeFilter(parent=self))
+        return TemplateExporter.from_notebook_node(self, nb, resources, **options)
+
     @jinja2.pass_context
     def markdown2html(self, context: Any, source: str) -> str:
         attachments = context.get("cell", {}).get("attachments", {})
@@ -74,6 +82,15 @@ class MathMLRenderer(IPythonRenderer):
 
     def inline_math(self, body: str) -> str:
         return mathml(body, "inline")
+
+
+def _highlighted(source: str, language: str | None = None, metadata: Any = None) -> str:
+    return _as_html(source)
+
+
+@lru_cache(256)  # most cells are the same for the whole class
+def _as_html(source: str) -> str:
+    return str(Highlight2HTML(pygments_lexer="ipython3")(source))
 
 
 def mathml(tex: str, display: str) -> str:

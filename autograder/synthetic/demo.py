@@ -6,13 +6,15 @@ import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from nbgrader.utils import is_solution
+
 from autograder import known_answers
 from autograder.batch.grade import grade_class
 from autograder.course import CONFIG_FILE, Course
 from autograder.gradebook.scores import Status
 from autograder.intake.collect import Sources
 from autograder.intake.sheets import write_csv
-from autograder.notebooks import points_by_exercise, read_notebook
+from autograder.notebooks import defined_names, points_by_exercise, read_notebook
 from autograder.synthetic.accidents import ACCIDENTS, Files, saved
 
 DEMO_LAB = "02-bandwidth"
@@ -49,14 +51,18 @@ def ordinary_students(course: Course, lab: str, count: int) -> list[SampleStuden
     worth, chance = points_by_exercise(released), random.Random(lab)
     known = model_answers(course, lab) + known_answers.load(lab)
     students = []
-    for _ in range(count):
+    for number in range(count):
         answers = []
         for exercise in worth:
             right = chance.random() > SHARE_WRONG
             answers.append(
                 chance.choice([a for a in known if (a.exercise, a.right) == (exercise, right)])
             )
-        files = saved(known_answers.submission(released, answers), lab)
+        notebook = known_answers.submission(released, answers)
+        for cell in filter(is_solution, notebook.cells):  # as in a real class, no two are the same
+            if cell.cell_type == "code" and defined_names(cell.source):
+                cell.source += f"\n\n\nSTUDENT = {number}"
+        files = saved(notebook, lab)
         deserved = {each.exercise: worth[each.exercise] * each.right for each in answers}
         students.append(SampleStudent("known answers", files, Status.GRADED, deserved))
     return students

@@ -18,9 +18,10 @@ import numpy as np
 
 from gpulab import session
 from gpulab.callsites import failing_site
+from gpulab.check import job_file
 from gpulab.check.inputs import Placer
 from gpulab.check.jobs import DeviceValues, Failure, Job, Limits, Opaque, Outcome
-from gpulab.check.launcher import GRACE_SECONDS, overwrite, too_slow
+from gpulab.check.launcher import GRACE_SECONDS, too_slow
 from gpulab.check.targets import Target
 from gpulab.errors import GpuLabError, UnsupportedError, cause_of
 
@@ -51,7 +52,7 @@ def run(job: Job, target: Target) -> Iterator[Outcome]:
     linecache.cache.update(job.sources)
     try:
         target.start()
-        answer, calls = pickle.loads(job.packed)
+        answer, calls = job.packed.unpack()
         if "cuda.core" in sys.modules:  # the notebook will have done this in an earlier cell
             sys.modules["cuda.core"].Device().set_current()
     except BaseException as error:
@@ -122,10 +123,12 @@ def _watch_the_time(limits: Limits) -> None:
 
 
 def main(folder: Path) -> None:
-    with (folder / "job").open("rb") as file:
-        job, target = pickle.load(file)
+    job, target = job_file.read(folder / "job")
     (folder / "started").touch()  # whatever happens next is the answer's doing
     threading.Thread(target=_watch_the_time, args=[target.limits], daemon=True).start()
-    overwrite(folder / "result", list(run(job, target)))
+    outcomes = list(run(job, target))
+    (folder / "result").touch()
+    with (folder / "result").open("r+b") as file:  # over the last one, as with the job
+        pickle.dump(outcomes, file, pickle.HIGHEST_PROTOCOL)
     (folder / "finished").touch()
     os._exit(0)  # without waiting for threads that the answer left running

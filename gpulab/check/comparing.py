@@ -12,6 +12,7 @@ from gpulab.check.jobs import DeviceValues
 
 LONGEST_SHOWN = 100
 MOST_FIELDS_SHOWN = 8
+PIECE = 2**16
 NAN_HINT = "On the virtual GPU, a download that is read before it has arrived gives NaN."
 # What a number is off by, and the slip that usually causes it.
 SLIPS = {
@@ -86,8 +87,7 @@ class Expectation:
             return f"{what} is {values.dtype}, and should be {expected.dtype}."
         if np.array_equal(values, expected):  # usual, and several times as quick to tell
             return None
-        with np.errstate(all="ignore"):
-            wrong = ~np.isclose(values, expected, self.rtol, self.atol, equal_nan=True)
+        wrong = self._wrong_places(values, expected)
         if not wrong.any():
             return None
         first = tuple(int(index) for index in np.unravel_index(wrong.argmax(), wrong.shape))
@@ -95,6 +95,14 @@ class Expectation:
             f"{what} is wrong in {wrong.sum():,} of {wrong.size:,} places. "
             f"The first is {list(first)}: {values[first]:.6g}, and should be {expected[first]:.6g}."
         )
+
+    def _wrong_places(self, values: NDArray[Any], expected: NDArray[Any]) -> NDArray[np.bool_]:
+        """A piece at a time, so that isclose's temporary arrays stay in the cache."""
+        ends = range(PIECE, values.size, PIECE)
+        pieces = zip(np.split(values.ravel(), ends), np.split(expected.ravel(), ends), strict=True)
+        with np.errstate(all="ignore"):
+            close = [np.isclose(a, b, self.rtol, self.atol, equal_nan=True) for a, b in pieces]
+        return ~np.concatenate(close).reshape(values.shape)
 
 
 def likely_slip(got: float, expected: float) -> str:

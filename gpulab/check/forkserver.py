@@ -5,6 +5,7 @@ as clean as a new process. Where forking is missing or unsafe, this process is i
 """
 
 import contextlib
+import gc
 import importlib
 import json
 import os
@@ -29,6 +30,7 @@ def become_child(folder: Path, request: dict[str, Any]) -> None:
 
 
 def main(method: str, folder: Path) -> None:
+    gc.freeze()  # a child that collected these objects would have to copy their pages
     for line in sys.stdin:
         request = json.loads(line)
         if sys.platform == "win32" or method != "fork":

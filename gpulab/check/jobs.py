@@ -1,5 +1,6 @@
 """What the parent sends to the child, and what comes back."""
 
+import pickle
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,8 +22,17 @@ class Limits:
 
 
 @dataclass(frozen=True)
+class Packed:
+    pickled: bytes
+    arrays: list[pickle.PickleBuffer]  # their bytes, kept apart so that they are not copied
+
+    def unpack(self) -> Any:
+        return pickle.loads(self.pickled, buffers=self.arrays)
+
+
+@dataclass(frozen=True)
 class Job:
-    packed: bytes  # the answer, and the arguments of each call to it
+    packed: Packed  # the answer, and the arguments of each call to it
     sources: dict[str, Any]  # the text of notebook cells, which exists only in linecache
     warm_up: bool = False
 

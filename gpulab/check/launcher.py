@@ -17,6 +17,7 @@ from typing import Any
 
 import psutil
 
+from gpulab.check import job_file
 from gpulab.check.jobs import Failure, Job, Limits, Outcome
 from gpulab.check.targets import Target
 from gpulab.check.usage import Usage, family, kill_all
@@ -24,7 +25,7 @@ from gpulab.errors import CannotGradeError
 from gpulab.units import MiB, format_bytes
 
 POLL_SECONDS = 0.005
-POLLS_FOR_EACH_SAMPLE = 10  # listing a process's children is slow
+POLLS_FOR_EACH_SAMPLE = 20  # listing a process's children is slow
 # The child stops itself at the limit, which lets it name the line. This covers its start-up too.
 GRACE_SECONDS = 5
 CAN_FORK = sys.platform == "linux"  # macOS's own libraries do not survive a fork
@@ -62,7 +63,7 @@ class ForkServer:
     def start_child(self, job: Job, target: Target) -> None:
         for sign in ("started", "finished", "status"):
             (self.folder / sign).unlink(missing_ok=True)
-        overwrite(self.folder / "job", (job, target))
+        job_file.write(self.folder / "job", (job, target))
         environment = os.environ | CHILD_SETTINGS
         request = {"cwd": os.getcwd(), "path": _import_path(), "environment": environment}
         with contextlib.suppress(BrokenPipeError):  # its exit is noticed next
@@ -112,13 +113,6 @@ def run_job(job: Job, target: Target) -> list[Outcome]:
             _idle_servers.append(server)
         else:
             server.stop()
-
-
-def overwrite(path: Path, contents: object) -> None:
-    """Pickles over the last check's file, whose pages are much cheaper than new ones."""
-    path.touch()
-    with path.open("r+b") as file:
-        pickle.dump(contents, file, pickle.HIGHEST_PROTOCOL)
 
 
 def too_slow(limits: Limits) -> str:

@@ -7,6 +7,7 @@ there. So CuPy's functions travel by name, and its objects as recipes that use t
 import functools
 import io
 import marshal
+import pickle
 import sys
 import time
 from importlib import import_module
@@ -16,6 +17,7 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
+from gpulab.check.jobs import Packed
 from gpulab.errors import UnsupportedError
 from gpulab.virtual import patches
 from gpulab.virtual.api.errors import refuse
@@ -26,15 +28,15 @@ CachedFunction = type(functools.cache(len))
 Recipe = tuple[Any, ...]
 
 
-def pack(payload: Any) -> bytes:
-    file = io.BytesIO()
-    _Packer(file).dump(payload)
-    return file.getvalue()
+def pack(payload: Any) -> Packed:
+    file, arrays = io.BytesIO(), list[pickle.PickleBuffer]()
+    _Packer(file, arrays).dump(payload)
+    return Packed(file.getvalue(), arrays)
 
 
 class _Packer(cloudpickle.Pickler):
-    def __init__(self, file: io.BytesIO) -> None:
-        super().__init__(file)
+    def __init__(self, file: io.BytesIO, arrays: list[pickle.PickleBuffer]) -> None:
+        super().__init__(file, buffer_callback=arrays.append)
         self._by_name = _public_cupy_names()
         # Pickle would refuse whichever of these is not in NumPy at the moment.
         for conversions in (patches.CONVERSIONS, patches.WATCHED_CONVERSIONS):

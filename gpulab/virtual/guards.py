@@ -18,6 +18,7 @@ from gpulab.virtual.regions import Region, RegionIndex
 
 # A quiet NaN both as float32 and, doubled, as float64. The low bits say which line it is from.
 POISON = 0x7FFA_0000
+WORDS_IN_A_ROW = 1021  # odd, so that flipping the top bit of every word changes a row's sum
 UNSEEN = "the host, on a line that could not be seen,"
 
 
@@ -59,9 +60,9 @@ class Guards:
         """Report a download whose poison has been copied into this host array."""
         if not self._poisoners or array.dtype.hasobject:
             return
-        contents = array.tobytes()
+        flat = array.ravel("K")
         for pattern, use in self._poisoners.values():
-            if pattern in contents:
+            if _holds(flat, pattern):
                 at_ns = use.operation.end_ns
                 self._report(Conflict(use, HostUse(use.region, False, at_ns, None, UNSEEN)))
 
@@ -84,8 +85,22 @@ class Guards:
         return self._downloads if guard.use.writes else self._uploads
 
 
+def _holds(flat: NDArray[Any], pattern: bytes) -> bool:
+    if flat.itemsize % 4 == 0:  # the poison is then in whole words, which are quick to look for
+        word = int.from_bytes(pattern[:4], "little")
+        if not (as_bytes(flat).view("<u4") == word).any():
+            return False
+    return pattern in flat.tobytes()
+
+
 def checksum(contiguous: NDArray[Any]) -> int:
-    return zlib.crc32(as_bytes(contiguous).data)
+    """Of the sums along the rows and the columns of its words, which NumPy finds several times as
+    fast as zlib reads. A word that changes or moves alters a row's sum or a column's."""
+    contents = as_bytes(contiguous)
+    in_rows = contents.size - contents.size % (8 * WORDS_IN_A_ROW)
+    words = contents[:in_rows].view(np.uint64).reshape(-1, WORDS_IN_A_ROW)
+    sums = [words.sum(axis=0), words.sum(axis=1)] if in_rows else []
+    return zlib.crc32(b"".join(part.tobytes() for part in [*sums, contents[in_rows:]]))
 
 
 def as_bytes(contiguous: NDArray[Any]) -> NDArray[np.uint8]:

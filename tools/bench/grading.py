@@ -1,6 +1,6 @@
 """With no GPU: how fast a class is graded, in how much memory, and whether scores ever move.
 
-The classes are synthetic, made of known answers. This group takes about 45 minutes on two cores.
+The classes are synthetic, made of known answers, no two the same. This group takes about an hour.
 """
 
 import contextlib
@@ -21,7 +21,7 @@ from gpulab.check.usage import family, kill_all
 from tools.bench.results import Result
 
 HEAVY_LAB, LIGHT_LAB = "05-streams", "03-intensity"
-CLASS_SIZE, REGRADED_SIZE = 100, 8
+CLASS_SIZE, SERIAL_SIZE, REGRADED_SIZE = 250, 50, 8
 JOBS = 2
 GRADE = (
     "import sys; from pathlib import Path; from autograder.__main__ import Course, main; "
@@ -85,11 +85,12 @@ def speed(folder: Path) -> Iterator[Result]:
     yield Result(f"{what}: peak memory", ours.peak_bytes / 1e9, " GB", at_most=4)
     yield Result(f"{what}: wrongly scored", whole.wrongly_scored(), "", at_most=0)
 
-    same = SampleClass(folder / "serial", HEAVY_LAB, CLASS_SIZE)
+    same = SampleClass(folder / "serial", HEAVY_LAB, SERIAL_SIZE)
     take_in(same.course, HEAVY_LAB, Sources(same.download))
     serial = same.run("-m", "nbgrader", "autograde", HEAVY_LAB)
-    against = f"Against serial `nbgrader autograde` of the same class ({serial})"
-    yield Result(against, serial.seconds / ours.seconds, "×", at_least=1.6)
+    against = f"Against serial `nbgrader autograde` of {SERIAL_SIZE} of them ({serial}), for each"
+    ratio = (serial.seconds / SERIAL_SIZE) / (ours.seconds / CLASS_SIZE)
+    yield Result(against, ratio, "×", at_least=1.6)
 
 
 def scaling(folder: Path) -> Iterator[Result]:

@@ -1,6 +1,5 @@
 """Every wrong answer that loses points for time must also be slower on the real GPU."""
 
-import pickle
 import re
 from collections.abc import Iterator
 from statistics import median
@@ -55,7 +54,7 @@ def _real_ms(job: Job, key: str | None) -> float:
     """The whole run's time, or the time that it reports under `key`."""
     import cupy as cp
 
-    answer, (arguments,) = pickle.loads(job.packed)
+    answer, (arguments,) = job.packed.unpack()
     placed, times = Placer().place(arguments), []
     for _ in range(4 if key else 12):
         cp.cuda.Device().synchronize()

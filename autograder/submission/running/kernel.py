@@ -7,6 +7,7 @@ own, which borrows the student's names and never loses one of its own to them. S
 
 import ast
 import builtins
+import gc
 import json
 import linecache
 import os
@@ -163,8 +164,10 @@ class GradingKernel(IPythonKernel):
 
 
 def main(library_folder: str, files: str, workspace: str, *options: str) -> None:
+    sys.modules["debugpy"] = None  # type: ignore[assignment]  # nobody debugs here, and it is slow
     sys.path.insert(0, library_folder)
     import_module("gpulab.check")
+    gc.freeze()  # so that no collection has to look through the libraries
     sys.path.remove(library_folder)
 
     shutil.copytree(files, workspace)

@@ -16,7 +16,7 @@ from gpulab.check.usage import Usage
 from gpulab.errors import Cause
 from gpulab.units import format_bytes
 
-POLL_SECONDS = 0.1
+POLL_SECONDS = 0.25  # listing a process's children is slow
 GRACE_SECONDS = 5  # from an interrupt to a kill
 MOST_PROCESSES = 200
 
