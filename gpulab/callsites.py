@@ -19,25 +19,30 @@ def is_user_file(filename: str) -> bool:
     return not installed and not filename.startswith(LIBRARY_FOLDERS)
 
 
-def calling_site() -> Site | None:
-    frame: FrameType | None = sys._getframe(1)
+def user_frame(frame: FrameType | None) -> FrameType | None:
+    """This frame if it is the user's, or else the nearest caller's that is."""
     while frame is not None and not is_user_file(frame.f_code.co_filename):
         frame = frame.f_back
+    return frame
+
+
+def calling_site() -> Site | None:
+    frame = user_frame(sys._getframe(1))
     if frame is None:
         return None
-    return _site(frame.f_code.co_filename, frame.f_lineno, frame.f_code)
+    return site_at(frame.f_code.co_filename, frame.f_lineno, frame.f_code)
 
 
 def failing_site(error: BaseException) -> Site | None:
     """The innermost of the user's lines in an exception's traceback."""
     for frame, line in reversed(list(walk_tb(error.__traceback__))):
         if is_user_file(frame.f_code.co_filename):
-            return _site(frame.f_code.co_filename, line, frame.f_code)
+            return site_at(frame.f_code.co_filename, line, frame.f_code)
     return None
 
 
 @lru_cache(maxsize=4096)
-def _site(filename: str, line: int, code: CodeType) -> Site:
+def site_at(filename: str, line: int, code: CodeType) -> Site:
     is_cell = filename.startswith("<") or Path(filename).parent.name.startswith("ipykernel_")
     text = linecache.getline(filename, line).strip()
     if not is_cell:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+IN_A_CHECK = "GPULAB_IN_A_CHECK"  # a variable that is set wherever a student's answer runs
+
 
 @dataclass(frozen=True)
 class Cause:

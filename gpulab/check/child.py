@@ -6,6 +6,7 @@ import io
 import linecache
 import os
 import pickle
+import signal
 import sys
 import threading
 import time
@@ -23,7 +24,7 @@ from gpulab.check.inputs import Placer
 from gpulab.check.jobs import DeviceValues, Failure, Job, Limits, Opaque, Outcome
 from gpulab.check.launcher import GRACE_SECONDS, too_slow
 from gpulab.check.targets import Target
-from gpulab.errors import GpuLabError, UnsupportedError, cause_of
+from gpulab.errors import IN_A_CHECK, GpuLabError, UnsupportedError, cause_of
 
 MOST_PRINTED = 2000
 PLAIN_DATA = (type(None), bool, int, float, complex, str, bytes, np.generic)
@@ -125,6 +126,9 @@ def _watch_the_time(limits: Limits) -> None:
 def main(folder: Path) -> None:
     job, target = job_file.read(folder / "job")
     (folder / "started").touch()  # whatever happens next is the answer's doing
+    # A grader that was started in the background passes on that interrupts are ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    os.environ[IN_A_CHECK] = "1"
     threading.Thread(target=_watch_the_time, args=[target.limits], daemon=True).start()
     outcomes = list(run(job, target))
     (folder / "result").touch()

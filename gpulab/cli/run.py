@@ -12,6 +12,7 @@ from typing import Any
 
 from gpulab import session
 from gpulab.callsites import failing_site, is_user_file
+from gpulab.cli.nvtx_ranges import forward_ranges
 from gpulab.cli.outputs import writable
 from gpulab.cli.summary import summary
 from gpulab.errors import GpuLabError, UnsupportedError
@@ -73,10 +74,12 @@ def _record(script: Path, source: bytes, arguments: list[str]) -> tuple[Trace, i
         from gpulab.virtual import early_reads, patches
 
         patches.follow_user_code()
+    forward_ranges()
     with session.record(calls=True) as trace:
         status = _execute(source, vars(main))
         if virtual:
             early_reads.inspect_variables(vars(main))
+    trace.whole_program = True
     return trace, status
 
 

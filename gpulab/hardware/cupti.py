@@ -10,17 +10,28 @@ import os
 import re
 import struct
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache
 
-from gpulab.trace import Kind, Span
+from gpulab import trace
+from gpulab.hardware.cupti_calls import (
+    CALL_RECORD,
+    DRIVER_CALL,
+    EVENT,
+    RUNTIME_CALL,
+    WAIT,
+    CopyWatcher,
+    decode_calls,
+)
+from gpulab.trace import Call, Kind, Span
+from gpulab.trace.cuda_calls import plain_call_name, role_of
+from gpulab.trace.host_buffers import Glimpse
 
-MEMCPY, MEMSET, RUNTIME_CALL, KERNEL, MARKER, WAIT = 1, 2, 5, 10, 12, 38
+MEMCPY, MEMSET, KERNEL, MARKER = 1, 2, 10, 12
 MEMCPY_RECORD = struct.Struct("<4x BBB x Q")  # direction, from, to, bytes
 TRANSFER_RECORD = struct.Struct("<16x QQ I 4x II")  # times, device, stream, correlation
 KERNEL_RECORD = struct.Struct("<16x QQ 8x I 4x I 40x I 8x Q")  # the same, and the name
-CALL_RECORD = struct.Struct("<4x I QQ 4x II")  # which call, times, thread, correlation
 WAIT_RECORD = struct.Struct("<4x I QQ I")  # which kind of wait, times, correlation
 MARKER_RECORD = struct.Struct("<4x I Q I 8x I 8x Q")  # flags, time, id, thread, name
 
@@ -29,7 +40,12 @@ PINNED_MEMORY = 2
 LIBRARY_RANGES = ("cub::", "thrust::")  # from inside CuPy, not from the user
 STREAM_WAITS_FOR_EVENT = 2  # the one kind of wait that is not the host's
 MARKER_START, MARKER_END = 2, 4
-RUNTIME_DOMAIN = 2
+DOMAINS = {DRIVER_CALL: 1, RUNTIME_CALL: 2}
+SWITCHES = {
+    DRIVER_CALL: "cuptiActivityEnableDriverApi",
+    RUNTIME_CALL: "cuptiActivityEnableRuntimeApi",
+}
+PLAIN_COPIES = ("cudaMemcpy", "cudaMemcpyAsync")
 FLUSH_EVERYTHING = 1
 HIGHEST_CALL_ID = 1000
 BUFFER_BYTES = 8 * 2**20
@@ -68,20 +84,45 @@ class Cupti:
         self._spare: list[ctypes.Array[ctypes.c_char]] = []
         # Kept here because ctypes frees a callback that nothing refers to.
         self._callbacks = (_Lend(self._lend), _TakeBack(self._take_back))
-        self._host_calls = self._find_host_calls()
+        self._names = self._find_calls()
+        self._copies = CopyWatcher()
+        self._subscriber: ctypes.c_void_p | None = None
 
     def start(self, calls: bool) -> None:
-        """With `calls`, CUPTI hooks every runtime call, which slows each launch a little."""
+        """With `calls`, CUPTI hooks the calls that matter, which slows each launch a little."""
         self._call("cuptiActivityRegisterCallbacks", *self._callbacks)
-        for kind in [MEMCPY, MEMSET, KERNEL, MARKER, WAIT] + [RUNTIME_CALL] * calls:
+        for kind in [MEMCPY, MEMSET, KERNEL, MARKER, WAIT] + [EVENT, *DOMAINS] * calls:
             self._call("cuptiActivityEnable", kind)
             self._enabled.append(kind)
+        if calls:
+            self._hook_calls()
 
-    def stop(self) -> list[Span]:
+    def stop(self) -> tuple[list[Span], list[Call], dict[int, Glimpse]]:
+        if self._subscriber is not None:
+            self._call("cuptiUnsubscribe", self._subscriber)
+            self._subscriber = None
         while self._enabled:
             self._call("cuptiActivityDisable", self._enabled.pop())
         self._call("cuptiActivityFlushAll", FLUSH_EVERYTHING)
-        return list(decode(self._records(), self._host_calls))
+        host_calls = {
+            number: HOST_CALLS[name]
+            for (_, number), name in self._names.items()
+            if name in HOST_CALLS
+        }
+        records = list(self._records())
+        glimpses, self._copies.glimpses = self._copies.glimpses, {}
+        return list(decode(records, host_calls)), decode_calls(records, self._names), glimpses
+
+    def _hook_calls(self) -> None:
+        for kind, switch in SWITCHES.items():  # CuPy makes a dozen idle calls for each copy
+            for number in range(1, HIGHEST_CALL_ID) if hasattr(self._library, switch) else ():
+                getattr(self._library, switch)(number, (kind, number) in self._names)
+        subscriber = ctypes.c_void_p()
+        self._call("cuptiSubscribe", ctypes.byref(subscriber), self._copies.callback, None)
+        self._subscriber = subscriber
+        for (kind, number), name in self._names.items():
+            if name in PLAIN_COPIES:
+                self._call("cuptiEnableCallback", 1, subscriber, DOMAINS[kind], number)
 
     def now_ns(self) -> int:
         timestamp = ctypes.c_uint64()
@@ -97,14 +138,16 @@ class Cupti:
             self._library.cuptiGetResultString(status, ctypes.byref(name))
             raise CuptiError(f"{function} answered {(name.value or b'').decode()}")
 
-    def _find_host_calls(self) -> dict[int, tuple[Kind, str]]:
+    def _find_calls(self) -> dict[tuple[int, int], str]:
+        """Those with a role, by their kind of record and their number."""
         found = {}
-        for call_id in range(1, HIGHEST_CALL_ID):
-            name = ctypes.c_char_p()
-            self._library.cuptiGetCallbackName(RUNTIME_DOMAIN, call_id, ctypes.byref(name))
-            function = (name.value or b"").decode().partition("_")[0]  # cudaMalloc_v3020
-            if function in HOST_CALLS:
-                found[call_id] = HOST_CALLS[function]
+        for kind, domain in DOMAINS.items():
+            for number in range(1, HIGHEST_CALL_ID):
+                name = ctypes.c_char_p()
+                self._library.cuptiGetCallbackName(domain, number, ctypes.byref(name))
+                function = plain_call_name((name.value or b"").decode())
+                if role_of(function):
+                    found[kind, number] = function
         return found
 
     def _lend(
@@ -133,7 +176,7 @@ class Cupti:
 
 
 def decode(
-    records: Iterator[memoryview], host_calls: dict[int, tuple[Kind, str]]
+    records: Iterable[memoryview], host_calls: dict[int, tuple[Kind, str]]
 ) -> Iterator[Span]:
     """Turn raw records into spans. An NVTX range is two records, a start and an end."""
     open_ranges: dict[int, tuple[str, int]] = {}
@@ -142,7 +185,7 @@ def decode(
         if kind == MEMCPY:
             yield _copy_span(record)
         elif kind == MEMSET:
-            yield _gpu_span("kernel", "memset", *TRANSFER_RECORD.unpack_from(record))
+            yield _gpu_span("kernel", trace.MEMSET, *TRANSFER_RECORD.unpack_from(record))
         elif kind == KERNEL:
             *fields, name = KERNEL_RECORD.unpack_from(record)
             yield _gpu_span("kernel", plain_name(_text_at(name)), *fields)
@@ -170,7 +213,7 @@ def _gpu_span(kind: Kind, name: str, *fields: int) -> Span:
 def _copy_span(record: memoryview) -> Span:
     direction, source, target, nbytes = MEMCPY_RECORD.unpack_from(record)
     if direction not in DIRECTIONS:
-        return _gpu_span("kernel", "device copy", *TRANSFER_RECORD.unpack_from(record))
+        return _gpu_span("kernel", trace.DEVICE_COPY, *TRANSFER_RECORD.unpack_from(record))
     kind = DIRECTIONS[direction]
     span = _gpu_span(kind, kind, *TRANSFER_RECORD.unpack_from(record))
     return replace(span, nbytes=nbytes, pinned=PINNED_MEMORY in (source, target))

@@ -6,10 +6,17 @@ from typing import Literal
 
 Kind = Literal["upload", "download", "kernel", "host", "wait", "allocate", "range"]
 
+Role = Literal[
+    "launch", "graph", "copy", "wait", "record", "stream wait",
+    "allocate", "free", "pin", "unpin", "load",
+]  # fmt: skip
+
 Access = Literal["global load", "global store", "global atomic", "shared load", "shared store"]
 
 COPY_KINDS: tuple[Kind, ...] = ("upload", "download")
 GPU_KINDS: tuple[Kind, ...] = ("upload", "kernel", "download")
+# These spans have the kind "kernel", since they keep the GPU busy, but nobody counts them as such.
+MEMSET, DEVICE_COPY, WHOLE_GRAPH = "memset", "device copy", "CUDA graph"
 DEFAULT_STREAM = 0
 NS_PER_MS = 1_000_000
 
@@ -54,6 +61,26 @@ class Span:
     @property
     def ms(self) -> float:
         return (self.end_ns - self.start_ns) / NS_PER_MS
+
+
+@dataclass(slots=True)
+class Call:
+    """One CUDA call on the host, for `diagnose`. A "load" brings in code, or makes a context."""
+
+    role: Role
+    name: str
+    start_ns: int
+    end_ns: int
+    thread: int = 0
+    correlation: int | None = None
+    site: Site | None = None
+    stream: int | None = None  # that it waits for, records on, or makes wait
+    event: int | None = None  # the same number on a record, and on the waits for that record
+    # Of the time since the thread's previous call:
+    operator_ns: int = 0  # inside a framework's operators
+    staging_ns: int = 0  # in `cp.asarray`, which may have been copying into pinned memory
+    gap_site: Site | None = None  # where most of it went
+    came_down: bool | None = None  # whether an upload's source is what a download brought
 
 
 @dataclass(frozen=True, slots=True)
@@ -167,6 +194,11 @@ class Trace:
     hazards: list[Hazard] = field(default_factory=list)
     lost: str = ""
     launches: list[KernelLaunch] = field(default_factory=list)
+    calls: list[Call] = field(default_factory=list)
+    gpus: dict[int, str] = field(default_factory=dict)  # their names, if `device` is not enough
+    source: str = "gpulab"  # or "pytorch" or "nsight", for another profiler's file
+    framework: str = "cupy"  # or "pytorch", or "cuda" for neither
+    whole_program: bool = False  # so its imports and its set-up are in it
 
     @property
     def ms(self) -> float:
@@ -188,7 +220,7 @@ class Trace:
 
     def busy_ms(self, *kinds: Kind) -> float:
         """Time during which at least one span of these kinds was running."""
-        return _covered_ns(self.select(*kinds)) / NS_PER_MS
+        return covered_ns(self.select(*kinds)) / NS_PER_MS
 
     def __repr__(self) -> str:
         return f"<Trace of {self.ms:.3f} ms with {len(self.spans)} spans, {self.label}>"
@@ -210,7 +242,7 @@ def lane(stream: int) -> str:
     return "the default stream" if stream == DEFAULT_STREAM else f"stream {stream}"
 
 
-def _covered_ns(spans_by_start: Iterable[Span]) -> int:
+def covered_ns(spans_by_start: Iterable[Span]) -> int:
     covered = reached = 0
     for span in spans_by_start:
         covered += max(0, span.end_ns - max(span.start_ns, reached))

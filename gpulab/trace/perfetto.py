@@ -13,9 +13,9 @@ from msgspec import Meta, Struct, structs
 
 from gpulab import json_files
 from gpulab.errors import GpuLabError
-from gpulab.trace.model import Hazard, KernelLaunch, Span, Trace, lane
+from gpulab.trace.model import Call, Hazard, KernelLaunch, Span, Trace, lane
 
-VERSION = 3  # 2 added `launches`, and 3 a span's device, thread and correlation
+VERSION = 3  # 2 added `launches`, and 3 `calls` and all that `diagnose` needs
 HOST_TRACKS = {"range": "NVTX ranges", "host": "host stages"}
 OTHER_HOST_TRACK = "host in CUDA calls"
 
@@ -27,6 +27,11 @@ class _Header(Struct):
     lost: str
     hazards: list[Hazard]
     launches: list[KernelLaunch] = []
+    calls: list[Call] = []
+    gpus: dict[int, str] = {}
+    source: str = "gpulab"
+    framework: str = "cupy"
+    whole_program: bool = False
 
 
 class _SpanEvent(Struct):

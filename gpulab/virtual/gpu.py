@@ -9,16 +9,18 @@ from functools import partial
 from typing import Any, TypeVar, cast
 
 import simpy
+from numpy.typing import NDArray
 
 from gpulab.callsites import calling_site
 from gpulab.errors import UnsupportedError
 from gpulab.profile import Profile
-from gpulab.trace import COPY_KINDS, Hazard, Kind, Span
+from gpulab.trace import COPY_KINDS, Call, Hazard, Kind, Role, Span
+from gpulab.trace.host_buffers import Glimpse, glimpse
 from gpulab.virtual import hazard_reports
 from gpulab.virtual.commands import Copy, Footprint, Launch
 from gpulab.virtual.guards import Guards, as_bytes
 from gpulab.virtual.hazards import Conflict, DeviceUse, HazardDetector, HostUse
-from gpulab.virtual.pinned_ranges import PinnedRanges
+from gpulab.virtual.pinned_ranges import PinnedRanges, address_of
 from gpulab.virtual.recording import Recording
 from gpulab.virtual.regions import Region
 from gpulab.virtual.scheduler import Operation, Queue, Scheduler, Steps
@@ -108,13 +110,30 @@ class VirtualGPU:
             span = Span(kind, name, start_ns, end_ns, site=calling_site(), thread=0, **details)
             self.recording.spans.append(span)
 
-    def wait_for(self, operations: Iterable[Operation]) -> None:
+    def note_call(self, role: Role, start_ns: int | None = None, **details: Any) -> None:
+        """For `diagnose`. The call ends now, and what launching costs has been spent before it."""
+        if self.recording is not None:
+            now_ns = self.scheduler.now_ns
+            call = Call(role, role, now_ns if start_ns is None else start_ns, now_ns, **details)
+            call.site = call.site or calling_site()
+            self.recording.calls.append(call)
+
+    def note_source(self, upload: Operation, source: NDArray[Any], staging_ns: int) -> None:
+        """The upload that was just issued had been staged from `source`."""
+        if self.recording is not None and upload.correlation is not None:
+            self.recording.calls[-1].staging_ns = staging_ns
+            self.recording.glimpses[upload.correlation] = _glimpse(source)
+
+    def wait_for(
+        self, operations: Iterable[Operation], role: Role = "wait", **awaited: Any
+    ) -> None:
         start_ns = self.scheduler.now_ns
         self.scheduler.wait_for(operations)
         self.host_span("wait", "wait", start_ns)
+        self.note_call(role, start_ns, **awaited)
 
-    def synchronize(self) -> None:
-        self.wait_for(self.scheduler.everything())
+    def synchronize(self, role: Role = "wait") -> None:
+        self.wait_for(self.scheduler.everything(), role)
 
     def host_uses(self, region: Region, writes: bool, how: str = "the host") -> None:
         use = HostUse(region, writes, self.scheduler.now_ns, calling_site(), how)
@@ -129,7 +148,11 @@ class VirtualGPU:
         `ran` is for a kernel that has had to be run already, to learn the shape of its result.
         """
         if isinstance(command, Copy):
-            return self._copy(queue, command)
+            operation = self._copy(queue, command)
+            if self.recording is not None and operation.correlation is not None:
+                host = command.host.values if isinstance(command.host, Region) else command.host
+                self.recording.glimpses[operation.correlation] = _glimpse(host)
+            return operation
         footprint = ran or command.run()
         work = partial(self._kernel_steps, command.name, footprint.cost)
         name = f"kernel {command.name}"
@@ -168,6 +191,8 @@ class VirtualGPU:
         correlation = self.recording.count_operation() if self.recording else None
         operation = self.scheduler.enqueue(queue, name, work)
         operation.correlation = correlation
+        role: Role = "copy" if isinstance(command, Copy) else "launch"
+        self.note_call(role, correlation=correlation, site=operation.site)
         self.detector.device_uses(operation, reads, writes)
         for listener in self.listeners:
             listener(command, writes)
@@ -204,6 +229,10 @@ class VirtualGPU:
         """The mistakes that were found inside one launch."""
         for hazard in faults:
             (_warn if self.recording is None else self.recording.add_fault)(hazard)
+
+
+def _glimpse(array: NDArray[Any]) -> Glimpse:
+    return glimpse(address_of(array), array.nbytes)
 
 
 def _warn(hazard: Hazard) -> None:

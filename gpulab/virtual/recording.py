@@ -4,7 +4,8 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 
 from gpulab.errors import GpuLabError
-from gpulab.trace import DEFAULT_STREAM, Hazard, KernelLaunch, Span, Trace
+from gpulab.trace import DEFAULT_STREAM, Call, Hazard, KernelLaunch, Span, Trace
+from gpulab.trace.host_buffers import Glimpse, mark_returns
 from gpulab.virtual import hazard_reports, scheduler
 from gpulab.virtual.hazards import Conflict
 
@@ -16,6 +17,8 @@ class Recording:
     operations: int = 0
     conflicts: dict[Hashable, tuple[Conflict, int]] = field(default_factory=dict)
     launches: list[KernelLaunch] = field(default_factory=list)
+    calls: list[Call] = field(default_factory=list)
+    glimpses: dict[int, Glimpse] = field(default_factory=dict)
     _faults: dict[Hashable, Hazard] = field(default_factory=dict)
     _last_culprits: dict[Hashable, object] = field(default_factory=dict)
 
@@ -71,4 +74,11 @@ class Recording:
             for conflict, count in self.conflicts.values()
         ]
         hazards = [*self._faults.values(), *hazards]
-        return Trace(device, False, end_ns - self.origin_ns, spans, hazards, "", self.launches)
+        for call in self.calls:
+            call.start_ns -= self.origin_ns
+            call.end_ns -= self.origin_ns
+            if call.stream is not None:
+                call.stream = numbers.setdefault(call.stream, len(numbers))
+        mark_returns(self.calls, spans, self.glimpses)
+        duration_ns = end_ns - self.origin_ns
+        return Trace(device, False, duration_ns, spans, hazards, "", self.launches, self.calls)

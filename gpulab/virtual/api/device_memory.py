@@ -200,11 +200,12 @@ def _reserve(gpu: VirtualGPU, size: int) -> NDArray[np.uint8]:
     gpu.device_reserved.add(size)
     nanoseconds = curve_ns(gpu.profile.host.device_malloc, size)
     gpu.host_work("allocate", "allocate device memory", nanoseconds, size)
+    gpu.note_call("allocate", gpu.scheduler.now_ns - nanoseconds)
     return unaligned[-address_of(unaligned) % ROUNDING :][:size]
 
 
 def _give_back(gpu: VirtualGPU, size: int) -> None:
-    gpu.synchronize()
+    gpu.synchronize("free")
     gpu.device_reserved.add(-size)
 
 

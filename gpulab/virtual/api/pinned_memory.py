@@ -189,10 +189,12 @@ def _pin(gpu: VirtualGPU, pinned: PinnedRange, nanoseconds: int) -> None:
     gpu.pinned_ranges.add(pinned)
     gpu.pinned_held.add(pinned.nbytes)
     gpu.host_work("allocate", "pin", nanoseconds, pinned.nbytes)
+    gpu.note_call("pin", gpu.scheduler.now_ns - nanoseconds)
 
 
 def _unpin(gpu: VirtualGPU, pinned: PinnedRange, nanoseconds: int) -> None:
-    gpu.synchronize()  # as the driver does, so that no copy is left using the pages
+    gpu.synchronize("unpin")  # as the driver does, so that no copy is left using the pages
     gpu.pinned_ranges.remove(pinned)
     gpu.pinned_held.add(-pinned.nbytes)
     gpu.host_work("allocate", "unpin", nanoseconds)
+    gpu.note_call("unpin", gpu.scheduler.now_ns - nanoseconds)

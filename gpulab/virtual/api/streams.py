@@ -1,6 +1,7 @@
 """cupy.cuda.Stream and Event."""
 
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Any, ClassVar, Self
 
 from gpulab.callsites import calling_site
@@ -20,18 +21,21 @@ class Event:
         self.ptr = id(self)
         self._timed = not disable_timing
         self._recording: Operation | None = None
+        self._number = -1  # of its latest recording
 
     def record(self, stream: "Stream | None" = None) -> None:
         gpu = current()
         gpu.call(gpu.calls.record_event)
         self._recording = gpu.scheduler.enqueue(queue_of(stream), "event")
+        self._number = next(gpu.state(count))
+        gpu.note_call("record", stream=queue_of(stream).id, event=self._number)
 
     @property
     def done(self) -> bool:
         return _poll(self._pending())
 
     def synchronize(self) -> None:
-        _wait(self._pending())
+        _wait(self._pending(), event=self._number)
 
     def _pending(self) -> list[Operation]:
         return [] if self._recording is None else [self._recording]
@@ -100,7 +104,7 @@ class Stream:
         return _poll(current().scheduler.awaited_by(self._queue))
 
     def synchronize(self) -> None:
-        _wait(current().scheduler.awaited_by(self._queue))
+        _wait(current().scheduler.awaited_by(self._queue), stream=self._queue.id)
 
     def record(self, event: Event | None = None) -> Event:
         event = Event() if event is None else _as_event(event)
@@ -114,6 +118,7 @@ class Stream:
         recording = _as_event(event)._recording
         self._queue.last_wait = Wait(calling_site(), recording)
         gpu.scheduler.enqueue(self._queue, "wait", after=recording)
+        gpu.note_call("stream wait", stream=self._queue.id, event=event._number)
 
     def is_capturing(self) -> bool:
         return False
@@ -182,9 +187,9 @@ def _as_event(event: Any) -> Event:
     return event
 
 
-def _wait(operations: list[Operation]) -> None:
+def _wait(operations: list[Operation], **awaited: int) -> None:
     gpu = current()
-    gpu.wait_for(operations)
+    gpu.wait_for(operations, "wait", **awaited)
     gpu.call(gpu.calls.synchronize)
 
 

@@ -34,13 +34,16 @@ def upload_through_pool(target: Region, source: NDArray[Any], queue: Queue) -> N
     """What `cp.asarray` does: a pageable source is first copied into a pooled pinned buffer."""
     gpu = current()
     gpu.call(gpu.calls.asarray)
-    if gpu.pinned_ranges.region_of(source) is None:
-        nbytes = source.nbytes
-        staging = PinnedArray(nbytes, np.uint8, pinned_memory.alloc_pinned_memory(nbytes))
-        staging[:] = as_bytes(np.asarray(source))
-        gpu.scheduler.spend(curve_ns(gpu.profile.host.copy, nbytes))
-        source = staging
-    pinned_memory.keep_alive(source, upload(target, source, queue))
+    if gpu.pinned_ranges.region_of(source) is not None:
+        pinned_memory.keep_alive(source, upload(target, source, queue))
+        return
+    nbytes, staging_ns = source.nbytes, curve_ns(gpu.profile.host.copy, source.nbytes)
+    staging = PinnedArray(nbytes, np.uint8, pinned_memory.alloc_pinned_memory(nbytes))
+    staging[:] = as_bytes(np.asarray(source))
+    gpu.scheduler.spend(staging_ns)
+    operation = upload(target, staging, queue)
+    gpu.note_source(operation, source, staging_ns)
+    pinned_memory.keep_alive(staging, operation)
 
 
 def download(
@@ -60,7 +63,7 @@ def download(
         copy = Copy("download", source, pinned, alone_ns, blocking)
     operation = gpu.issue(queue, copy)
     if copy.blocking:
-        gpu.wait_for([operation])
+        gpu.wait_for([operation], stream=queue.id)
         gpu.call(gpu.calls.synchronize)
 
 
@@ -78,6 +81,9 @@ def _upload_pageable(
         # The call returns once the last piece is staged, which is no promise that it has arrived.
         operation = gpu.issue(queue, Copy("upload", target, source, whole_ns))
         gpu.scheduler.run_until(operation.done)
+    if gpu.recording is not None:
+        call = gpu.recording.calls[-1]
+        call.start_ns, call.end_ns = start_ns, gpu.scheduler.now_ns
     gpu.host_span("wait", "copy call", start_ns, correlation=operation.correlation)
     return operation
 
