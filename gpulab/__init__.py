@@ -1,7 +1,9 @@
 """The library behind *Feeding the GPU*. docs/library.md describes each name."""
 
+from gpulab.diagnosis import diagnose
 from gpulab.session import clock, record, setup
 from gpulab.trace.accounting import breakdown
-from gpulab.trace.perfetto import load_trace, save_trace
+from gpulab.trace.files import load_trace
+from gpulab.trace.perfetto import save_trace
 
-__all__ = ["breakdown", "clock", "load_trace", "record", "save_trace", "setup"]
+__all__ = ["breakdown", "clock", "diagnose", "load_trace", "record", "save_trace", "setup"]

@@ -26,13 +26,21 @@ def load(path: Path, what: str, kind: type[Contents], newest: int) -> Contents:
 
 def read_json(path: Path, what: str) -> Any:
     try:
-        if path.stat().st_size > LARGEST_FILE:
-            raise GpuLabError(f"The {what} {path} is over {format_bytes(LARGEST_FILE)}.")
-        return json.loads(path.read_bytes())  # unlike msgspec, it takes a BOM and UTF-16
+        with path.open("rb") as file:
+            return parse(
+                file.read(min(path.stat().st_size, LARGEST_FILE + 1)), f"The {what} {path}"
+            )
     except OSError as error:
         raise GpuLabError(f"Cannot read the {what} {path}: {error.strerror}.") from None
+
+
+def parse(text: str | bytes, source: str) -> Any:
+    if len(text) > LARGEST_FILE:
+        raise GpuLabError(f"{source} is over {format_bytes(LARGEST_FILE)}.")
+    try:
+        return json.loads(text)  # unlike msgspec, it takes a BOM and UTF-16
     except (ValueError, RecursionError) as error:
-        raise GpuLabError(f"The {what} {path} is not valid JSON: {error}.") from None
+        raise GpuLabError(f"{source} is not valid JSON, and may be cut off: {error}.") from None
 
 
 def require_version(holder: Any, newest: int, source: str) -> None:

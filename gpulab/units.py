@@ -1,4 +1,4 @@
-"""Sizes. Memory is counted in binary units (MiB) and rates in decimal ones (GB/s)."""
+"""Sizes and words for people. Memory is counted in binary units (MiB), and rates in GB/s."""
 
 KiB, MiB, GiB = 2**10, 2**20, 2**30
 
@@ -12,3 +12,8 @@ def format_bytes(nbytes: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def printable(text: str) -> str:
+    """Text from a file must not reach the terminal as control codes."""
+    return "".join(letter if letter.isprintable() else "?" for letter in text)

@@ -20,16 +20,35 @@ def parser() -> argparse.ArgumentParser:
 
     run = commands.add_parser(
         "run",
-        help="run a plain CuPy script and report where its time went",
+        help="run a CuPy or PyTorch script, and say where its time went and what to change",
         description="The script's stdout is untouched and the summary goes to stderr. "
         "The exit status is 3 if there was a hazard, and otherwise the script's own.",
     )
     run.add_argument("--device", metavar="D", help="as GPULAB_DEVICE, which is the default")
-    run.add_argument("--report", metavar="FILE", type=Path, help="write hazards and totals as JSON")
+    run.add_argument("--report", metavar="FILE", type=Path, help="write all of that as JSON")
     run.add_argument("--trace", metavar="FILE", type=Path, help="write a trace for Perfetto")
     run.add_argument("--timeline", metavar="FILE", type=Path, help="draw the timeline as a PNG")
     run.add_argument("script", metavar="SCRIPT", type=Path)
     run.add_argument("arguments", metavar="ARGS", nargs=argparse.REMAINDER)
+
+    diagnose = commands.add_parser(
+        "diagnose",
+        help="what to change in a recorded run, where, and what that saves",
+        description="It needs no GPU. The exit status is 0 with or without findings, "
+        "and 2 for a file that cannot be diagnosed.",
+    )
+    diagnose.add_argument(
+        "file",
+        metavar="FILE",
+        type=Path,
+        help="a trace of ours, PyTorch's profiler's JSON (or .json.gz), or Nsight Systems' SQLite",
+    )
+    diagnose.add_argument("--json", action="store_true", help="print JSON")
+    diagnose.add_argument("--html", metavar="PAGE", type=Path, help="also write a page to share")
+    diagnose.add_argument("--gpu", metavar="N", type=int, help="only the GPU with this index")
+    diagnose.add_argument(
+        "--link-gbps", metavar="X", type=float, help="the link's rate with pinned memory, in GB/s"
+    )
 
     topology = commands.add_parser("topology", help="NUMA nodes, and the binding for each GPU")
     topology.add_argument(

@@ -6,10 +6,11 @@ import textwrap
 from dataclasses import asdict
 
 from gpulab.cli.outputs import writable
-from gpulab.cli.tables import columns, printable
+from gpulab.cli.tables import columns
 from gpulab.errors import GpuLabError
 from gpulab.host.audit import Audit, run_audit
 from gpulab.host.audit.base import Finding
+from gpulab.units import printable
 
 AUDIT_VERSION = 1
 WIDTH = 96

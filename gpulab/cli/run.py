@@ -1,4 +1,4 @@
-"""`gpulab run`: anyone's plain CuPy script, recorded from start to end."""
+"""`gpulab run`: anyone's CuPy or PyTorch script, recorded from start to end."""
 
 import argparse
 import json
@@ -15,14 +15,20 @@ from gpulab.callsites import failing_site, is_user_file
 from gpulab.cli.nvtx_ranges import forward_ranges
 from gpulab.cli.outputs import writable
 from gpulab.cli.summary import summary
+from gpulab.diagnosis import diagnose
+from gpulab.diagnosis.report import Diagnosis
 from gpulab.errors import GpuLabError, UnsupportedError
-from gpulab.trace import KernelLaunch, Trace
+from gpulab.trace import GPU_KINDS, KernelLaunch, Trace
 from gpulab.trace.accounting import breakdown
 from gpulab.trace.perfetto import save_trace
 
 REPORT_VERSION = 1
 HAZARD_STATUS = 3
 INTERRUPTED_STATUS = 130
+PYTORCH_IS_UNSEEN = (
+    "The script imports PyTorch, whose work the virtual GPU does not see. Record it on a real GPU "
+    "(`gpulab doctor` says what that needs), or give PyTorch's own profile to `gpulab diagnose`."
+)
 
 
 def run(options: argparse.Namespace) -> int:
@@ -33,16 +39,10 @@ def run(options: argparse.Namespace) -> int:
         raise GpuLabError(f"Cannot read the script {script}: {error.strerror}.") from None
     if script.suffix == ".ipynb":
         raise GpuLabError(f"{script} is a notebook. Inside it, use `with gpulab.record():`.")
-    writers = [
-        (writable(path), write)
-        for path, write in [
-            (options.report, _write_report),
-            (options.trace, save_trace),
-            (options.timeline, _write_timeline),
-        ]
-        if path is not None
+    outputs = [
+        path and writable(path) for path in (options.report, options.trace, options.timeline)
     ]
-    paths = [script.resolve()] + [path for path, _ in writers]
+    paths = [script.resolve(), *filter(None, outputs)]
     if len(set(paths)) < len(paths):
         raise GpuLabError("The script and each output must be different files.")
 
@@ -54,11 +54,21 @@ def run(options: argparse.Namespace) -> int:
 
     trace, status = _record(script, source, options.arguments)
     sys.stdout.flush()
+    report_path, trace_path, timeline_path = outputs
+    if trace_path:
+        save_trace(trace, trace_path)
     print(summary(trace), file=sys.stderr)
+    if "torch" in sys.modules and not trace.measured:
+        print(f"\n{PYTORCH_IS_UNSEEN}", file=sys.stderr)
+    diagnosis = diagnose(trace) if trace.select(*GPU_KINDS) else None
+    if diagnosis:
+        print(f"\n{diagnosis}", file=sys.stderr)
     if status:
         print(f"The script ended with status {status}; this covers only what ran.", file=sys.stderr)
-    for path, write in writers:
-        write(trace, path)
+    if report_path:
+        _write_report(trace, diagnosis, report_path)
+    if timeline_path:
+        _write_timeline(trace, timeline_path)
     return HAZARD_STATUS if trace.hazards else status
 
 
@@ -104,7 +114,7 @@ def _execute(source: bytes, namespace: dict[str, Any]) -> int:
     return 1
 
 
-def _write_report(trace: Trace, path: Path) -> None:
+def _write_report(trace: Trace, diagnosis: Diagnosis | None, path: Path) -> None:
     report = {
         "version": REPORT_VERSION,
         "device": trace.device,
@@ -117,6 +127,8 @@ def _write_report(trace: Trace, path: Path) -> None:
         "breakdown_ms": {part.name: part.ms for part in breakdown(trace)},
         "uploads": {"count": len(trace.select("upload")), "bytes": trace.nbytes("upload")},
         "downloads": {"count": len(trace.select("download")), "bytes": trace.nbytes("download")},
+        "findings": [asdict(finding) for finding in diagnosis.findings] if diagnosis else [],
+        "diagnosis": diagnosis and diagnosis.to_dict(),
     }
     path.write_text(json.dumps(report, indent=2) + "\n", "utf-8")
 

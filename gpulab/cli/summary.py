@@ -5,10 +5,11 @@ from collections import defaultdict
 from typing import get_args
 
 from gpulab.trace import COPY_KINDS, GPU_KINDS, Access, KernelLaunch, Kind, Trace, total_traffic
-from gpulab.trace.accounting import breakdown
+from gpulab.trace.accounting import UNEXPLAINED, breakdown
 from gpulab.units import counted, format_bytes
 
 COLUMNS = 64
+WORTH_EXPLAINING = 0.05
 MOST_HAZARDS = MOST_KERNELS = 10
 
 
@@ -16,7 +17,10 @@ def summary(trace: Trace) -> str:
     lines = [f"\n{trace.ms:.3f} ms, {trace.label}"]
     if not trace.lost:
         lines += [f"{kind:<8} |{_row(trace, kind)}|" for kind in GPU_KINDS]
-    lines += ["", repr(breakdown(trace)), ""]
+    parts = breakdown(trace)
+    lines += ["", repr(parts), ""]
+    if trace.select(*GPU_KINDS) and parts.share(UNEXPLAINED) > WORTH_EXPLAINING:
+        lines.append("Unexplained time is the host's: start-up, launching or own code. See below.")
     lines += [_copies(trace, kind) for kind in COPY_KINDS if trace.select(kind)]
     lines += _kernels(trace.launches)
     if trace.measured:

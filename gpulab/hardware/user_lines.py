@@ -23,6 +23,7 @@ QUICK_NS = 4_000  # no line that makes a CUDA call is as quick as this
 MOST_QUICK_RUNS = 1_000
 TOOL_ID = 4  # one that Python has not set aside for debuggers, coverage or profilers
 ASARRAY_FILE = os.path.join("cupy", "_creation", "from_data.py")
+GENERATED = "<string>"  # the file of a dataclass's methods
 MONITORING: Any = getattr(sys, "monitoring", None)
 
 
@@ -118,7 +119,8 @@ class UserLines:
         if code.co_filename.endswith(ASARRAY_FILE):
             self._entering_asarray(sys._getframe(1))
             return None
-        if is_user_file(code.co_filename) and self._process == os.getpid():  # not a loader's worker
+        is_users = is_user_file(code.co_filename) and code.co_filename != GENERATED
+        if is_users and self._process == os.getpid():  # and not in a loader's worker
             self._watch(code)
         return MONITORING.DISABLE
 

@@ -9,17 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from numpy.typing import ArrayLike, NDArray
 
-from gpulab.plots.picture import (
-    COLOURS,
-    FAINT,
-    INK,
-    Picture,
-    as_text,
-    finish,
-    ink_on,
-    legend_above,
-    new_axes,
-)
+from gpulab.colours import COLOURS, FAINT, INK
+from gpulab.plots.picture import Picture, as_text, finish, ink_on, legend_above, new_axes
 from gpulab.trace import Trace
 from gpulab.trace.accounting import breakdown
 from gpulab.units import format_bytes

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
+from gpulab.colours import COLOURS, FAINT, INK
 from gpulab.host.id_lists import format_ids
 from gpulab.host.topology import Gpu, Topology
-from gpulab.plots.picture import COLOURS, FAINT, INK, Picture, as_text, finish, new_axes
+from gpulab.plots.picture import Picture, as_text, finish, new_axes
 from gpulab.trace import Kind
 from gpulab.units import counted
 

@@ -7,16 +7,8 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
-from gpulab.plots.picture import (
-    COLOURS,
-    INK,
-    Picture,
-    as_text,
-    finish,
-    ink_on,
-    legend_above,
-    new_axes,
-)
+from gpulab.colours import COLOURS, INK
+from gpulab.plots.picture import Picture, as_text, finish, ink_on, legend_above, new_axes
 from gpulab.trace import GPU_KINDS, NS_PER_MS, Kind, Span, Trace, lane
 from gpulab.units import counted
 

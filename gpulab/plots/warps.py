@@ -10,7 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 from numpy.typing import ArrayLike
 
-from gpulab.plots.picture import COLOURS, FAINT, WIDTH_INCHES, Picture, as_text, finish
+from gpulab.colours import COLOURS, FAINT
+from gpulab.plots.picture import WIDTH_INCHES, Picture, as_text, finish
 from gpulab.units import counted
 
 WARP = BANKS = 32

@@ -39,6 +39,7 @@ class Awaited(NamedTuple):
     event: int | None
 
 
+@cache
 def plain_call_name(name: str) -> str:
     return name.partition("_")[0]  # cudaMemcpyAsync_ptsz_v7000
 

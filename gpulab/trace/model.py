@@ -17,19 +17,25 @@ COPY_KINDS: tuple[Kind, ...] = ("upload", "download")
 GPU_KINDS: tuple[Kind, ...] = ("upload", "kernel", "download")
 # These spans have the kind "kernel", since they keep the GPU busy, but nobody counts them as such.
 MEMSET, DEVICE_COPY, WHOLE_GRAPH = "memset", "device copy", "CUDA graph"
+LOADER = "DataLoader"  # the host stage in which PyTorch fetches a batch
 DEFAULT_STREAM = 0
 NS_PER_MS = 1_000_000
 
 
 @dataclass(frozen=True, slots=True)
 class Site:
-    """A line of the user's own code. In a notebook, `file` is the name of its function."""
+    """A line of the user's own code. In a notebook, `file` is the name of its function.
+
+    Where another profiler has no lines, `line` is 0 and `text` names an operator or a range.
+    """
 
     file: str
     line: int
     text: str
 
     def __str__(self) -> str:
+        if not self.line and not self.file:
+            return self.text
         place = f"{self.file}, line {self.line}" if self.file else f"line {self.line}"
         return f"{place}: {self.text}" if self.text else place
 

@@ -5,6 +5,7 @@ rest of the trace, so nothing is lost on the way back.
 """
 
 import json
+import re
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
@@ -16,6 +17,7 @@ from gpulab.errors import GpuLabError
 from gpulab.trace.model import Call, Hazard, KernelLaunch, Span, Trace, lane
 
 VERSION = 3  # 2 added `launches`, and 3 `calls` and all that `diagnose` needs
+SIGNATURE = re.compile(r'"start_ns"\s*:')
 HOST_TRACKS = {"range": "NVTX ranges", "host": "host stages"}
 OTHER_HOST_TRACK = "host in CUDA calls"
 
@@ -66,15 +68,7 @@ def save_trace(trace: Trace, path: str | Path) -> None:
     Path(path).write_text(json.dumps(contents, default=asdict), "utf-8")
 
 
-def load_trace(path: str | Path) -> Trace:
-    """Read a trace that `save_trace` or `gpulab run --trace` wrote.
-
-    >>> earlier = gpulab.load_trace("run.trace.json")
-    """
-    data = json_files.read_json(Path(path), "trace")
-    source = f"The trace {path}"
-    if not isinstance(data, dict) or "otherData" not in data:
-        raise GpuLabError(f"{source} has no field otherData, so gpulab did not write it.")
+def from_json(data: dict[str, Any], source: str) -> Trace:
     json_files.require_version(data["otherData"], VERSION, source)
     if isinstance(events := data.get("traceEvents"), list):
         data["traceEvents"] = [None if _is_for_perfetto(event) else event for event in events]

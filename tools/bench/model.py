@@ -6,7 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from gpulab import session
-from gpulab.plots.picture import COLOURS, INK, finish, new_axes
+from gpulab.colours import COLOURS, INK
+from gpulab.plots.picture import finish, new_axes
 from tools.bench.results import OUTPUT, Result, python
 
 

@@ -6,7 +6,7 @@ import pytest
 from matplotlib.colors import to_rgb
 
 from gpulab import plots
-from gpulab.plots.picture import COLOURS
+from gpulab.colours import COLOURS
 from gpulab.trace import Hazard, Touch
 from tests.gpulab.trace.test_accounting import MS, trace_of
 
