@@ -91,18 +91,27 @@ def with_work_of(old: NotebookNode, new: NotebookNode) -> NotebookNode:
     return merged
 
 
-def updated_notebook(name: str, old_bytes: bytes, new_bytes: bytes) -> bytes:
+def what_was_carried(merged: NotebookNode, new: NotebookNode) -> str:
+    answers = [[each.source for each in lab.cells if is_solution(each)] for lab in (merged, new)]
+    if answers[0] != answers[1]:
+        return ", and has your answers. Run its checks again"
+    return ", and keeps the cells that may be yours" if len(merged.cells) > len(new.cells) else ""
+
+
+def updated_notebook(name: str, old_bytes: bytes, new_bytes: bytes) -> tuple[bytes, list[str]]:
+    """Also returns what the student should know."""
     old, new = (nbformat.reads(each.decode("utf-8-sig"), 4) for each in (old_bytes, new_bytes))
-    if name.startswith("labs/"):
-        new = with_work_of(old, new)
+    is_a_lab = name.startswith("labs/")
+    merged = with_work_of(old, new) if is_a_lab else new
 
     def contents(notebook: NotebookNode) -> list[tuple[str, object]]:
         cells = [cell for cell in notebook.cells if cell.source.strip()]
         return [(cell.source, cell.metadata.get("nbgrader")) for cell in cells]
 
-    if contents(old) == contents(new):
-        return old_bytes  # with the student's own outputs
-    return str(nbformat.writes(new)).encode()
+    if contents(old) == contents(merged):
+        return old_bytes, []  # with the student's own outputs
+    notices = [f"{name} is new{what_was_carried(merged, new)}."] if is_a_lab else []
+    return str(nbformat.writes(merged)).encode(), notices
 
 
 def update(folder: Path, handout: Path) -> list[str]:
@@ -113,12 +122,11 @@ def update(folder: Path, handout: Path) -> list[str]:
     existing = {name: (folder / name).read_bytes() for name in files if (folder / name).is_file()}
     for name in sorted(name for name in existing if name.endswith(".ipynb")):
         try:
-            files[name] = updated_notebook(name, existing[name], files[name])
+            files[name], news = updated_notebook(name, existing[name], files[name])
         except (ValueError, AttributeError, KeyError, TypeError, nbformat.ValidationError):
             notices.append(f"{name} could not be read, so no answer was carried over from it.")
         else:
-            if name.startswith("labs/") and files[name] != existing[name]:
-                notices.append(f"{name} is new, and has your answers. Run its checks again.")
+            notices += news
     changed = [name for name in files if files[name] != existing.get(name)]
     # A module that has gone could hide the package that took its place.
     modules = [path.relative_to(folder).as_posix() for path in (folder / LIBRARY).rglob("*.py")]

@@ -11,7 +11,11 @@ from nbgrader.coursedir import CourseDirectory
 from autograder.intake.archives import digest, files_by_name
 from gpulab import json_files
 
-NBGRADERS_FILES = ("timestamp.txt", "submission_secret.txt")
+TIMESTAMP = "timestamp.txt"  # nbgrader's
+# What is known in place of a time. These lie among the work, so they go wherever it is moved.
+MARKED_LATE = "marked-late.txt"
+UNCLEAR_TIME = "unclear-timestamp.txt"  # as it was written, such as with no zone
+BOOKKEEPING_FILES = (TIMESTAMP, MARKED_LATE, UNCLEAR_TIME, "submission_secret.txt")
 
 
 @dataclass(frozen=True)
@@ -53,7 +57,7 @@ class Folders:
 
 def work_digest(files: dict[str, Path]) -> str:
     """The same when only the time of submission has changed."""
-    return digest((name, path) for name, path in files.items() if name not in NBGRADERS_FILES)
+    return digest((name, path) for name, path in files.items() if name not in BOOKKEEPING_FILES)
 
 
 def unmatched_folder(coursedir: CourseDirectory, lab: str) -> Path:
@@ -96,8 +100,16 @@ class _Beside:
 class Receipt(_Beside):
     """Beside a submitted folder that came from a download."""
 
+    VERSION = 2
+
     digest: str
     participant: str = ""  # Moodle's number for the student, which differs in each assignment
+    sent_at: str = ""  # in UTC, if the download itself says; a roster may be newer than it
+    time_may_be_made_up: bool = False
+
+    def upgrade_from(self, version: int) -> None:
+        if version == 1:  # which turned Canvas's LATE into a second after that day's due date
+            self.time_may_be_made_up = True
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """All that a score depends on besides the student's own work and marks, as it now is."""
 
 import logging
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ from nbgrader.coursedir import CourseDirectory
 from nbgrader.preprocessors import AssignLatePenalties
 from traitlets.config import Config
 
-from autograder.gradebook.records import Folders, Record
+from autograder.gradebook.records import MARKED_LATE, UNCLEAR_TIME, Folders, Record
 from autograder.master import lab_seed, load_master, source_path
 from autograder.notebooks import points_by_cell
 from gpulab.errors import GpuLabError
@@ -44,11 +45,28 @@ class Rubric:
 
     def late_penalties(self, submission: Any) -> dict[str, float]:
         """By notebook, worked out afresh. The gradebook's own date from the last autograde."""
-        late = submission.total_seconds_late if submission.assignment.duedate else 0
+        late = self._seconds_late(submission)
         return {
             each.name: self._penalty(submission.student.id, each.score, late) if late else 0.0
             for each in submission.notebooks
         }
+
+    def is_only_marked_late(self, submission: Any) -> bool:
+        return self._has_in_place_of_a_time(submission, MARKED_LATE)
+
+    def has_an_unclear_time(self, submission: Any) -> bool:
+        return self._has_in_place_of_a_time(submission, UNCLEAR_TIME)
+
+    def _has_in_place_of_a_time(self, submission: Any, name: str) -> bool:
+        """Neither matters until there is a due date."""
+        if submission.timestamp or not submission.assignment.duedate:
+            return False
+        return (self.folders(submission.student.id).autograded / name).exists()
+
+    def _seconds_late(self, submission: Any) -> float:
+        if self.is_only_marked_late(submission):  # so as little as it can have been
+            return max(0.0, 1 - (submission.extension or timedelta()).total_seconds())
+        return submission.total_seconds_late if submission.assignment.duedate else 0.0
 
     def _penalty(self, student: str, score: float, seconds_late: float) -> float:
         try:

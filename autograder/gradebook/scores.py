@@ -9,7 +9,7 @@ from typing import Any
 from nbgrader.api import Gradebook, MissingEntry
 
 from autograder.gradebook.marks import KEPT_BY_VERSION_1, Doubt, Marks
-from autograder.gradebook.records import Folders, Record, students_in, unmatched_folder
+from autograder.gradebook.records import TIMESTAMP, Folders, Record, students_in, unmatched_folder
 from autograder.gradebook.rubric import Rubric
 from autograder.intake.people import DETAILS
 from autograder.nbgrader_internals import grades_of
@@ -17,6 +17,8 @@ from autograder.notebooks import exercise_names, grade_id, is_test, points_by_ce
 
 UNMARKED = "not yet marked by hand"
 NOBODYS = "it matches no one student; mend the roster, or move it into submitted/"
+UNCLEAR = "its time of submission is unclear; grade the download again, with --timezone"
+ONLY_MARKED_LATE = "marked late with no time, which counts as a second after the lab's due date"
 DIGITS = 6  # fewer than a float's noise, and more than any mark has
 
 
@@ -90,7 +92,8 @@ def standing(rubric: Rubric, gradebook: Gradebook, student: str) -> Standing:
 
     result.timestamp = str(submission.timestamp or "")
     record = Record.read(folders.autograded)  # stock nbgrader leaves none
-    if why := why_outdated(rubric, submission, record):
+    unclear = UNCLEAR if rubric.has_an_unclear_time(submission) else ""
+    if why := why_outdated(rubric, submission, record) or unclear:
         result.status, result.notes = Status.NEEDS_A_PERSON, [why]
         return result
 
@@ -114,6 +117,8 @@ def standing(rubric: Rubric, gradebook: Gradebook, student: str) -> Standing:
     result.notes = [note for note in result.record.repairs if note != KEPT_BY_VERSION_1]
     result.notes += [f"marked by hand, as {problem}" for problem in result.record.problems]
     result.status = Status.REPAIRED if result.notes else Status.GRADED
+    if rubric.is_only_marked_late(submission):
+        result.notes.append(ONLY_MARKED_LATE)
     return result
 
 
@@ -132,7 +137,7 @@ def why_outdated(rubric: Rubric, submission: Any, record: Record | None) -> str:
 def _was_handed_in_again(folders: Folders, record: Record | None) -> bool:
     if record:
         return record.submitted_digest != folders.submitted_digest()
-    now, graded = (each / "timestamp.txt" for each in (folders.submitted, folders.autograded))
+    now, graded = (each / TIMESTAMP for each in (folders.submitted, folders.autograded))
     return now.is_file() and graded.is_file() and now.read_bytes() != graded.read_bytes()
 
 

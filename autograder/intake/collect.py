@@ -1,25 +1,23 @@
 """Brings a download into nbgrader's submitted/ folder. Nothing that is there is ever lost."""
 
+import glob
 import itertools
-import re
 import shutil
 import tempfile
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-import dateutil.parser
 from nbgrader.coursedir import CourseDirectory
 
 from autograder.course import Course
 from autograder.gradebook.records import (
+    MARKED_LATE,
+    TIMESTAMP,
     Folders,
     Receipt,
     students_in,
     unmatched_folder,
     work_digest,
-    write_whole,
 )
 from autograder.intake.archives import WHOLE_CLASS, copy_file, digest, files_by_name, unpack
 from autograder.intake.downloads import sort_by_student
@@ -27,6 +25,7 @@ from autograder.intake.owners import find_owners
 from autograder.intake.people import Person, enrol, known_people, unused_id
 from autograder.intake.platforms import Delivery
 from autograder.intake.sheets import read_sheet
+from autograder.intake.times import convert_times, sent_at, write_time
 from gpulab.errors import GpuLabError
 from gpulab.units import counted
 
@@ -48,18 +47,16 @@ def take_in(course: Course, lab: str, sources: Sources) -> list[str]:
     ):
         due = gradebook.find_assignment(lab).duedate
         deliveries, notices = _read_download(course, lab, sources.download, Path(scratch))
-        for person in [*listed, *(sender for each in deliveries for sender in each.senders)]:
-            wanted = due or sources.timezone
-            person.handed_in_at = _utc(person.handed_in_at, sources.timezone) if wanted else ""
+        senders = [sender for each in deliveries for sender in each.senders]
+        convert_times(listed + senders, sources.timezone, are_needed=bool(due or sources.timezone))
 
         known = known_people(coursedir, gradebook, lab)
         enrol(listed, known, gradebook, overwrite=True)
         owned, nobodys = find_owners(deliveries, known, gradebook, has_roster=bool(listed))
         for student, delivery in owned.items():
             folder = Folders(coursedir, lab, student.id).submitted
-            if earlier := _store(delivery, folder, student.participant):
-                notices.append(f"{student.id} handed in again; the earlier files are in {earlier}.")
-            if not _write_time(folder, [student], delivery, due) and delivery.marked_late:
+            notices += _receive(delivery, folder, student)
+            if (folder / MARKED_LATE).exists() and not due:
                 notices.append(f"Canvas marks {student.id} late, but the lab has no due date here.")
 
         # Work waits in unmatched/ until it has an owner, or someone has moved it into submitted/.
@@ -67,8 +64,7 @@ def take_in(course: Course, lab: str, sources: Sources) -> list[str]:
         for delivery in deliveries:
             folder = unmatched_folder(coursedir, lab) / unused_id(Person(delivery.label), [])
             if delivery in nobodys and work_digest(delivery.files) not in moved:
-                _store(delivery, folder)
-                _write_time(folder, delivery.senders, delivery, due)
+                notices += _receive(delivery, folder)
                 notices.append(f"{delivery.label} matches no one student. It is in {folder}.")
             elif folder.exists() and work_digest(files_by_name(folder)) == work_digest(
                 delivery.files
@@ -83,18 +79,6 @@ def _placed_by_hand(coursedir: CourseDirectory, lab: str) -> set[str]:
     folders = [Folders(coursedir, lab, student) for student in students]
     receipts = filter(None, (Receipt.read(each.submitted) for each in folders))
     return {each.work_digest() for each in folders} - {receipt.digest for receipt in receipts}
-
-
-def _write_time(
-    folder: Path, people: list[Person], delivery: Delivery, due: datetime | None
-) -> bool:
-    """Returns whether a time is known."""
-    times = [person.handed_in_at for person in people if person.handed_in_at]
-    if due and delivery.marked_late:  # Canvas gives no time, only that it was late
-        times.append(f"{due + timedelta(seconds=1)} UTC")
-    if times:
-        write_whole(folder / "timestamp.txt", times[0])
-    return bool(times)
 
 
 def _read_download(
@@ -120,13 +104,48 @@ def _read_download(
     return deliveries, [f"Left aside {count} of no student or of another lab, such as {examples}."]
 
 
-def _store(delivery: Delivery, folder: Path, participant: str = "") -> Path | None:
-    """Returns where earlier files went. The same download again changes nothing, so a repair
-    that the instructor has made in submitted/ stays."""
-    receipt, stored = Receipt(digest(delivery.files.items()), participant), Receipt.read(folder)
-    if folder.exists() and stored and stored.digest == receipt.digest:
-        receipt.write(folder)
-        return None
+def _receive(delivery: Delivery, folder: Path, owner: Person | None = None) -> list[str]:
+    """Returns notices. The same download again changes no work, so a repair that the instructor
+    has made in submitted/ stays. An older one changes nothing at all."""
+    who, people = (owner.id, [owner]) if owner else (delivery.label, delivery.senders)
+    participant = owner.participant if owner else ""
+    receipt = Receipt(digest(delivery.files.items()), participant, sent_at(delivery))
+    stored, notices = Receipt.read(folder) if folder.exists() else None, []
+    if stored and _is_superseded(delivery, receipt, stored, folder):
+        return [
+            f"This download has an earlier hand-in of {who}'s, so the newer one was kept. "
+            f"To grade the earlier one, move {folder} away and run this again."
+        ]
+    if stored is None or stored.digest != receipt.digest:
+        if earlier := _replace(folder, delivery, stored):
+            notices.append(f"{who} handed in again; the earlier files are in {earlier}.")
+    elif delivery.marked_late and stored.time_may_be_made_up:
+        (folder / TIMESTAMP).unlink(missing_ok=True)
+    elif delivery.marked_late is False and (folder / MARKED_LATE).exists():
+        notices.append(f"{who} was marked late, and in this download is not.")
+    write_time(folder, people, delivery.marked_late)
+    receipt.write(folder)
+    return notices
+
+
+def _is_superseded(delivery: Delivery, receipt: Receipt, stored: Receipt, folder: Path) -> bool:
+    """Where the downloads give no times, only work that was replaced before is known to be old."""
+    if receipt.sent_at and stored.sent_at and receipt.sent_at != stored.sent_at:
+        return receipt.sent_at < stored.sent_at
+    if receipt.digest == stored.digest:
+        return False
+    work = work_digest(delivery.files)
+    for earlier in folder.parent.glob(f"{glob.escape(folder.name)}.earlier-*/"):
+        as_received = Receipt.read(earlier)  # since its files may have been repaired
+        if as_received and as_received.digest == receipt.digest:
+            return True
+        if work_digest(files_by_name(earlier)) == work:
+            return True
+    return False
+
+
+def _replace(folder: Path, delivery: Delivery, stored: Receipt | None) -> Path | None:
+    """Returns where earlier files went."""
     partial = folder.with_name(f".{folder.name}.partial")
     shutil.rmtree(partial, ignore_errors=True)
     for name, path in delivery.files.items():
@@ -135,28 +154,7 @@ def _store(delivery: Delivery, folder: Path, participant: str = "") -> Path | No
     if folder.exists():
         names = (folder.with_name(f"{folder.name}.earlier-{n}") for n in itertools.count(1))
         earlier = folder.rename(next(name for name in names if not name.exists()))
+        if stored:
+            stored.write(earlier)
     partial.rename(folder)
-    receipt.write(folder)
     return earlier
-
-
-def _utc(written: str, timezone: str) -> str:
-    if written in ("", "-"):
-        return ""
-    try:
-        time = dateutil.parser.parse(written)
-        year_first = re.match(r"\d{4}", written)
-        if not year_first and time != dateutil.parser.parse(written, dayfirst=True):
-            raise ValueError("its day and month could be either way round")
-    except (ValueError, OverflowError) as error:
-        raise GpuLabError(
-            f"The time of submission {written!r} cannot be read ({error}). "
-            "Write it as 2027-01-31 23:59."
-        ) from None
-    try:
-        time = time if time.tzinfo else time.replace(tzinfo=ZoneInfo(timezone))
-    except (ValueError, ZoneInfoNotFoundError, OSError):
-        raise GpuLabError(
-            f"The time of submission {written!r} needs a zone, such as --timezone Europe/Paris."
-        ) from None
-    return f"{time.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import yaml
 
-from autograder.gradebook.records import NBGRADERS_FILES
+from autograder.gradebook.records import BOOKKEEPING_FILES
 from autograder.intake.people import Person
 from gpulab.errors import GpuLabError
 
@@ -29,7 +29,7 @@ class Delivery:
     label: str  # what the download calls it
     senders: list[Person]  # several for a group, and none if its members are not named
     files: dict[str, Path] = field(default_factory=dict)  # by the name that the student gave
-    marked_late: bool = False
+    marked_late: bool | None = None  # None unless the platform says one or the other
     group_names: tuple[str, ...] = ()  # what its group is called, if it is a group's
 
     def add(self, name: str, path: Path) -> None:
@@ -39,7 +39,7 @@ class Delivery:
 
     def add_upload(self, name: str, path: Path) -> None:
         """A student must not set their own time of submission."""
-        self.add(f"uploaded-{name}" if name.lower() in NBGRADERS_FILES else name, path)
+        self.add(f"uploaded-{name}" if name.lower() in BOOKKEEPING_FILES else name, path)
 
 
 Files = dict[str, Path]  # by their path in the download
@@ -120,7 +120,7 @@ def _take_canvas(files: Files) -> list[Delivery]:
             label = f"{sender.name}_{parts['user']}".lstrip("_")
             delivery = deliveries.setdefault(parts["user"], Delivery(label, [sender]))
             delivery.add_upload(parts["file"] or parts["entry"], files.pop(name))
-            delivery.marked_late |= bool(parts["late"])
+            delivery.marked_late = delivery.marked_late or bool(parts["late"])
     return list(deliveries.values())
 
 

@@ -88,6 +88,8 @@ class Sheet:
                 people[line] = person
             elif self.rows[first] != row:
                 raise GpuLabError(f"{where}: the id {identity!r} is also on line {first}.")
+        if not people:
+            raise GpuLabError(f"{self.path} has a header, and lists no student.")
         return people
 
     def _identifier(self, row: list[str]) -> str:

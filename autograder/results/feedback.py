@@ -6,7 +6,7 @@ from nbgrader.api import Gradebook
 from nbgrader.converters import NbGraderException
 from nbgrader.utils import rmtree
 
-from autograder.gradebook.records import NBGRADERS_FILES, Folders
+from autograder.gradebook.records import BOOKKEEPING_FILES, Folders
 from autograder.gradebook.rubric import Rubric
 from autograder.gradebook.scores import standing
 from autograder.intake.archives import copy_file
@@ -51,6 +51,6 @@ class LabFeedback(FeedbackBase):
         """Only what the exchange needs. nbgrader's own filter lets the notebook, hidden tests and
         all, through for an id that looks like a pattern."""
         folders = Folders(self.coursedir, lab, student)
-        for name in NBGRADERS_FILES:
+        for name in BOOKKEEPING_FILES:
             if (folders.autograded / name).exists():
                 copy_file(folders.autograded / name, folders.feedback / name)

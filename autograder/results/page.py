@@ -1,6 +1,7 @@
 """A feedback page: nbgrader's own, as one file that reads offline and on a phone."""
 
 import html
+import re
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -17,10 +18,11 @@ from traitlets import default
 
 from autograder.gradebook.scores import Standing
 from autograder.links import unlink
-from autograder.notebooks import error_of, is_test
+from autograder.notebooks import error_of, exercise_name, is_test
 
 # A student writes some of the TeX, and \href and \style would reach the instructor's browser.
 HARMLESS_ATTRIBUTES = "display mathvariant stretchy fence form accent width linethickness".split()
+COMMENT_ENTRY = re.compile(r'<li><a href="#comment-([^"]+)">Comment</a></li>')
 
 
 class ShowStanding(NbGraderPreprocessor):
@@ -66,7 +68,8 @@ class FeedbackExporter(HTMLExporter):
         """HTMLExporter's own parses the finished page again, which takes longer than making it."""
         self.register_filter("highlight_code", _highlighted)
         self.register_filter("filter_data_type", DataTypeFilter(parent=self))
-        return TemplateExporter.from_notebook_node(self, nb, resources, **options)
+        page, resources = TemplateExporter.from_notebook_node(self, nb, resources, **options)
+        return _with_comments_apart(page), resources
 
     @jinja2.pass_context
     def markdown2html(self, context: Any, source: str) -> str:
@@ -82,6 +85,17 @@ class MathMLRenderer(IPythonRenderer):
 
     def inline_math(self, body: str) -> str:
         return mathml(body, "inline")
+
+
+def _with_comments_apart(page: str) -> str:
+    """nbgrader's contents number each comment among the tests, and do not say what it is on."""
+    contents, end, rest = page.partition("</ol>")
+    links = [
+        f'<a href="#comment-{cell}">{exercise_name(cell)}</a>'
+        for cell in COMMENT_ENTRY.findall(contents)
+    ]
+    comments = f"<p>Comments on: {', '.join(links)}</p>" if links else ""
+    return COMMENT_ENTRY.sub("", contents) + end + comments + rest
 
 
 def _highlighted(source: str, language: str | None = None, metadata: Any = None) -> str:

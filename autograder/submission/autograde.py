@@ -19,7 +19,7 @@ from nbgrader.utils import parse_utc, rmtree
 
 from autograder.gradebook.entries import begin_grading, save_penalty, save_scores
 from autograder.gradebook.exercises import is_entered, update_exercises
-from autograder.gradebook.records import NBGRADERS_FILES, Folders, Record, students_in
+from autograder.gradebook.records import BOOKKEEPING_FILES, TIMESTAMP, Folders, Record, students_in
 from autograder.gradebook.rubric import Rubric
 from autograder.gradebook.scores import why_outdated
 from autograder.intake.archives import copy_file, copy_files
@@ -123,11 +123,11 @@ class AutogradeLab(AutogradeBase):
             notebook = copy.deepcopy(self.master.notebook)  # so that formgrader can take grades
         else:
             save_scores(gradebook, folders, notebook, grading.held)
-        save_penalty(gradebook, self.rubric, folders.student)
 
-        for name in NBGRADERS_FILES:
+        for name in BOOKKEEPING_FILES:
             if (folders.submitted / name).is_file():
                 copy_file(folders.submitted / name, folders.autograded / name)
+        save_penalty(gradebook, self.rubric, folders.student)
         _write(notebook, record, folders)
         self.set_permissions(self.lab, folders.student)
         record.write(folders.autograded)  # last, since it says that the rest is whole
@@ -157,7 +157,7 @@ class AutogradeLab(AutogradeBase):
 
 
 def _time_of_submission(folders: Folders) -> datetime | None:
-    path = folders.submitted / "timestamp.txt"
+    path = folders.submitted / TIMESTAMP
     text = path.read_text("utf-8-sig").strip() if path.exists() else ""
     try:
         return parse_utc(text or None)

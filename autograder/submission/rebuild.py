@@ -20,6 +20,9 @@ from autograder.submission.matching import HandedInCell, Recognised
 from autograder.submission.running.outputs import inert_markdown, pictures_in
 
 SKIP_TAG = "skip-execution"
+EDITED = "edited, and put back"
+# A notebook cannot say whether a cell was deleted from it, or added to the lab afterwards.
+ABSENT = "supplied from the current lab, which may be newer than this copy"
 
 
 class RebuildOnMaster(NbGraderPreprocessor):
@@ -114,13 +117,14 @@ def _repairs(work: Recognised) -> list[str]:
     changes: dict[str, list[str]] = defaultdict(list)
     changes["answers found in other cells"] += work.recovered
     changes["duplicates, of which the one in effect was graded"] += work.duplicated
+    labels = {cell.label for cell in work.cells}
     for original in work.master.notebook.cells:
         name = grade_id(original)
         if not name or original.cell_type != "code" or is_solution(original):
             continue
         copies = list(work.places.values()).count(name)
-        if copies != 1:
-            changes["duplicates, run once" if copies else "missing or edited, and put back"] += [
-                name
-            ]
+        if copies > 1:
+            changes["duplicates, run once"].append(name)
+        elif not copies:
+            changes[EDITED if name in labels else ABSENT].append(name)
     return [f"{change}: {', '.join(names)}" for change, names in changes.items() if names]

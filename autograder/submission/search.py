@@ -10,7 +10,7 @@ from typing import Any
 from nbformat import from_dict
 from nbgrader.utils import compute_checksum
 
-from autograder.gradebook.records import NBGRADERS_FILES
+from autograder.gradebook.records import BOOKKEEPING_FILES
 from autograder.intake.archives import ONE_STUDENT, copy_files, files_in, unpack
 from autograder.master import Master
 from autograder.submission.matching import HandedInCell, Recognised
@@ -40,7 +40,7 @@ def find_notebook(submitted: Path, scratch: Path, master: Master) -> Found:
             ONE_STUDENT.check_folder(scratch)
         readable, unreadable = _read_notebooks(files_in(scratch), scratch, master)
     if not readable:
-        names = ", ".join([path.name for path in paths if path.name not in NBGRADERS_FILES][:5])
+        names = ", ".join([path.name for path in paths if path.name not in BOOKKEEPING_FILES][:5])
         absent = f"no notebook of {master.lab} is among the files ({names or 'there are none'})"
         if any(map(_may_be_a_notebook, paths)):
             absent += "; it may be the lesson, or another lab"

@@ -104,6 +104,24 @@ def test_an_answer_is_found_after_an_editor_has_lost_the_ids(mine, handouts):
     assert any(each.source.startswith("Because") for each in new.cells)
 
 
+@pytest.mark.parametrize(
+    ("edited", "said"),
+    [
+        (None, "is new."),
+        ("explore", "is new, and keeps the cells that may be yours."),
+        ("answer-double", "is new, and has your answers. Run its checks again."),
+    ],
+)
+def test_a_lab_is_said_to_have_answers_only_if_it_has(edited, said, handouts, tmp_path):
+    zipfile.ZipFile(handouts[0]).extractall(tmp_path)
+    course = Course(tmp_path / "feeding-the-gpu")
+    if edited:
+        notebook = read_notebook(course.notebook("labs", LAB))
+        cell(notebook, edited).source = MINE
+        nbformat.write(notebook, course.notebook("labs", LAB))
+    assert update(course.root, handouts[1])[0] == f"labs/{LAB}/{LAB}.ipynb {said}"
+
+
 def test_a_damaged_lab_is_kept_and_named(mine, handouts):
     mine.notebook("labs", LAB).write_text('{"cells": [')
     assert "could not be read" in update(mine.root, handouts[1])[0]

@@ -23,6 +23,7 @@ from autograder.course import ROOT, Course
 from autograder.gradebook.scores import Status
 from autograder.notebooks import points_by_exercise, read_notebook
 from autograder.submission.matching import Recognised
+from autograder.submission.rebuild import ABSENT
 from autograder.submission.search import read_cells
 from autograder.synthetic.accidents import saved
 from autograder.synthetic.demo import model_answers, new_course
@@ -160,7 +161,7 @@ def test_the_first_releases_gradebook_and_notebooks_grade_whole_after_the_lab_ch
     assert main(["setup", lab], course) == main(["grade", lab], course) == 0
     (standing,) = course.standings(lab)
     assert (standing.score, standing.scores["upload_all"]) == (12, 1)
-    assert standing.notes == ["missing or edited, and put back: given-limit"]
+    assert standing.notes == [f"{ABSENT}: given-limit"]
 
 
 def test_every_exercise_of_the_first_release_is_still_recognised(tmp_path):

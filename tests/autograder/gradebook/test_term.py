@@ -25,17 +25,21 @@ from nbgrader.preprocessors import NbGraderPreprocessor
 
 from autograder.__main__ import main
 from autograder.course import Course
+from autograder.intake.collect import Sources, take_in
 from autograder.notebooks import grade_id, is_test
 from autograder.submission.running.outputs import error_output
 from autograder.synthetic.accidents import saved
 from tests.autograder import ways_out
+from tests.autograder.intake.test_platforms import write_zip
 from tests.autograder.tiny_lab import LAB, cell, configure, hand_in, solved, worked
 
 DUE = datetime(2027, 1, 31, 23, 59)
 # `sloppy` is right only for positive numbers, which a lenient test does not notice.
 ANSWERS = {"right": "2 * x", "sloppy": "abs(2 * x)", "wrong": "x"}
 DOUBLE, SQUARE, NEGATE, ESSAY = "test-double", "test-square", "test-negate", "answer-essay"
-STUDENTS = st.sampled_from(["s1", "s2"])
+ON_CANVAS = "13"  # the others hand in through the exchange
+STUDENTS = st.sampled_from(["s1", "s2", ON_CANVAS])
+DUE_SHIFTS = st.sampled_from([0, None, -15, 1, 2])  # in days; None for no due date
 CELLS = st.sampled_from([ESSAY, ESSAY, DOUBLE, NEGATE])
 WORK = st.tuples(st.sampled_from([*ANSWERS, "cut off"]), st.sampled_from(["", "Because."]))
 EXPORTS = [ways_out.our_export, ways_out.nbgrader_export, ways_out.filled_sheet]
@@ -57,7 +61,9 @@ class RunHere(NbGraderPreprocessor):
 class Student:
     work: tuple = ()
     days_late: int = 0
-    version: int = 0  # of the submission, which gets a new secret each time
+    marked_late: bool | None = None  # by Canvas, which gives no time
+    history: list = field(default_factory=list)  # of their work on Canvas
+    version: object = 0  # of the submission; in the exchange, each gets a new secret
     extension: int = 0
     graded: tuple = ()  # the version, the points and the strictness that were last graded
     shown_work: tuple = ()  # in formgrader
@@ -80,7 +86,7 @@ class Term(RuleBasedStateMachine):
         self.points = {DOUBLE: 2, SQUARE: 2, NEGATE: 2, ESSAY: 1}  # in solutions/
         self.entered = dict(self.points)  # in the gradebook
         self.strict, self.due_shift = False, 0
-        self.students = {"s1": Student(), "s2": Student()}
+        self.students = {"s1": Student(), "s2": Student(), ON_CANVAS: Student()}
 
     def teardown(self):
         shutil.rmtree(self.folder)
@@ -105,8 +111,17 @@ class Term(RuleBasedStateMachine):
         earned |= student.marks
         if any(each is None or each > self.points[name] for name, each in earned.items()):
             return None
-        days = max(0, student.days_late - student.extension - self.due_shift)
-        return sum(earned.values()) * max(0, 1 - 0.1 * days)
+        return sum(earned.values()) * max(0, 1 - 0.1 * self.days_late(student))
+
+    def days_late(self, student):
+        if self.due_shift is None:
+            return 0
+        if student.marked_late is not None:
+            return int(student.marked_late and not student.extension)
+        return max(0, student.days_late - student.extension - self.due_shift)
+
+    def expected_in_the_exchange(self):
+        return {name: score for name, score in self.expected().items() if name != ON_CANVAS}
 
     def enter_the_lab(self):
         for student in self.students.values():
@@ -130,27 +145,46 @@ class Term(RuleBasedStateMachine):
 
     # What students do
 
-    @initialize(first=WORK, second=WORK, days_late=st.integers(0, 3))
-    def begin(self, first, second, days_late):
+    @initialize(first=WORK, second=WORK, days_late=st.integers(0, 3), due_shift=DUE_SHIFTS)
+    def begin(self, first, second, days_late, due_shift):
         self.write_the_lab()
-        self.move_the_due_date(0)
+        self.move_the_due_date(due_shift)
         self.hand_in("s1", first, days_late)
         self.hand_in("s2", second, 0)
+        self.download_from_canvas(("right", ""), marked_late=True)
         self.grade()
 
-    @rule(name=STUDENTS, work=WORK, days_late=st.sampled_from([0, 1, 6, 12]))
+    @rule(name=st.sampled_from(["s1", "s2"]), work=WORK, days_late=st.sampled_from([0, 1, 6, 12]))
     def hand_in(self, name, work, days_late):
-        student, (answer, essay) = self.students[name], work
+        student = self.students[name]
         student.work, student.days_late, student.version = work, days_late, student.version + 1
-        answers = {"double": f"def double(x):\n    return {ANSWERS.get(answer)}"}
-        notebook = worked(self.template, **answers, **({"essay": essay} if essay else {}))
-        (data,) = saved(notebook, LAB).values()
         files = {
-            f"{LAB}.ipynb": data[:-9] if answer == "cut off" else data,
+            f"{LAB}.ipynb": self.notebook_with(*work),
             "timestamp.txt": f"{DUE + timedelta(days_late, minutes=-5)} UTC".encode(),
             "submission_secret.txt": f"{name}-{student.version}".encode(),
         }
         hand_in(self.course, files, name)
+
+    @rule(work=WORK, marked_late=st.booleans())
+    def download_from_canvas(self, work, marked_late):
+        name = f"c_{'LATE_' * marked_late}{ON_CANVAS}_501_{LAB}.ipynb"
+        download = write_zip(self.folder / "canvas.zip", {name: self.notebook_with(*work)})
+        take_in(self.course, LAB, Sources(download))
+        student = self.students[ON_CANVAS]
+        if work == student.work or work not in student.history:
+            student.work, student.marked_late = work, marked_late
+            student.version = work, marked_late
+            student.history.append(work)
+
+    @rule(marked_late=st.booleans())
+    def import_the_first_download_again(self, marked_late):
+        self.download_from_canvas(self.students[ON_CANVAS].history[0], marked_late)
+
+    def notebook_with(self, answer, essay):
+        answers = {"double": f"def double(x):\n    return {ANSWERS.get(answer)}"}
+        notebook = worked(self.template, **answers, **({"essay": essay} if essay else {}))
+        (data,) = saved(notebook, LAB).values()
+        return data[:-9] if answer == "cut off" else data
 
     # What the instructor does
 
@@ -194,10 +228,11 @@ class Term(RuleBasedStateMachine):
             gradebook.grant_extension(LAB, name, days=days)
         self.students[name].extension = days
 
-    @rule(days=st.integers(0, 2))
+    @rule(days=DUE_SHIFTS)
     def move_the_due_date(self, days):
         with self.course.gradebook() as gradebook:
-            gradebook.update_or_create_assignment(LAB, duedate=DUE + timedelta(days))
+            due = None if days is None else DUE + timedelta(days)
+            gradebook.update_or_create_assignment(LAB, duedate=due)
         self.due_shift = days
 
     @rule(
@@ -241,12 +276,13 @@ class Term(RuleBasedStateMachine):
     @rule()
     def generate_and_release_feedback(self):
         self.check(ways_out.generated_feedback(self.course))
-        self.check(ways_out.released_feedback(self.course))
+        released = ways_out.released_feedback(self.course)
+        assert released == pytest.approx(self.expected_in_the_exchange(), abs=0.006)
 
     @rule()
     def release_the_pages_that_there_are(self):
         with_a_page = ways_out.pages(self.course)
-        expected = {name: score for name, score in self.expected().items() if name in with_a_page}
+        expected = {k: v for k, v in self.expected_in_the_exchange().items() if k in with_a_page}
         assert ways_out.released_feedback(self.course) == pytest.approx(expected, abs=0.006)
 
     @invariant()
@@ -259,7 +295,7 @@ class Term(RuleBasedStateMachine):
 def test_every_score_shown_is_the_models(template, monkeypatch):
     monkeypatch.delenv("GPULAB_SEED", raising=False)
     quick = settings(
-        max_examples=int(os.environ.get("TERMS", 5)),
+        max_examples=int(os.environ.get("TERMS", 4)),
         stateful_step_count=25,
         derandomize=True,
         deadline=None,

@@ -2,9 +2,8 @@
 
 import pytest
 
-from autograder.intake.collect import Sources, take_in
 from gpulab.errors import GpuLabError
-from tests.autograder.intake.test_platforms import MOODLE, submitted, write_sheet, write_zip
+from tests.autograder.intake.test_platforms import MOODLE, submitted
 from tests.autograder.tiny_lab import LAB
 
 # As Ruby writes it: symbols for keys, and nanoseconds.
@@ -30,15 +29,6 @@ submission_13:
     :email: c@example.org
   :created_at: 2027-01-30 10:00:00.000000000 -08:00
 """
-
-
-@pytest.fixture
-def take(course, tmp_path):
-    def take(files, roster=None, timezone=""):
-        sheet = roster and write_sheet(tmp_path / "roster.csv", roster)
-        return take_in(course, LAB, Sources(write_zip(tmp_path / "d.zip", files), sheet, timezone))
-
-    return take
 
 
 def enrolled(course):

@@ -8,6 +8,7 @@ import zipfile
 import pytest
 
 from autograder.__main__ import main
+from autograder.gradebook.records import MARKED_LATE, UNCLEAR_TIME
 from autograder.intake import collect
 from autograder.intake.archives import Allowance
 from autograder.intake.collect import Sources, take_in
@@ -54,10 +55,12 @@ def write_zip(path, files):
 
 
 def submitted(course):
+    """Without our notes on when it came."""
     top = course.root / "submitted"
     return sorted(
         f"{path.parts[0]}: {'/'.join(path.parts[2:])}"
         for path in (each.relative_to(top) for each in top.glob(f"*/{LAB}/**/*") if each.is_file())
+        if path.name not in (MARKED_LATE, UNCLEAR_TIME)
     )
 
 

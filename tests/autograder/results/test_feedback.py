@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from bs4 import BeautifulSoup
 from playwright.sync_api import expect, sync_playwright
 
 from autograder.__main__ import main
@@ -32,6 +33,15 @@ def test_a_cleared_mark_takes_the_page_and_its_link_away(course):
         ways_out.press_in_formgrader(course, "s1", "answer-essay", points)
         assert main(["grade", LAB], course) == 0
         assert ways_out.pages(course) == ways_out.report(course) == shown
+
+
+def test_the_contents_number_only_what_has_points(course):
+    graded(course, worked(course))  # whose blank essay gets the comment "No response."
+    ways_out.generated_feedback(course)
+    page = BeautifulSoup(course.rubric(LAB).folders("s1").page.read_text("utf-8"), "html.parser")
+    assert ["Score:" in entry.text for entry in page.select("#toc li")] == [True] * 4
+    assert page.select_one("#toc p").text == "Comments on: essay"
+    assert page.find("a", attrs={"name": page.select_one("#toc p a")["href"][1:]})
 
 
 def test_a_notebook_from_a_folder_costs_nobody_else_their_page(course, tmp_path):
@@ -67,8 +77,9 @@ def test_a_page_reads_offline_on_a_phone_and_the_report_in_jupyterlab(course, tm
 
     with make_course(course.root, tmp_path) as address, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM)
-        page = browser.new_page(viewport={"width": 390, "height": 800}, is_mobile=True)
+        page = browser.new_page(viewport={"width": 375, "height": 800}, is_mobile=True)
         page.goto((course.root / "reports" / f"{LAB}.html").as_uri())
+        assert page.locator(".scrolls").first.evaluate("box => box.scrollWidth <= box.clientWidth")
         asked = []
         page.on("request", lambda request: asked.append(request.url))
         page.get_by_role("link", name="s1").click()
@@ -77,7 +88,7 @@ def test_a_page_reads_offline_on_a_phone_and_the_report_in_jupyterlab(course, tm
         expect(page.get_by_text("As in lesson 02")).to_be_visible()
         assert [url for url in asked if not url.startswith(("file:", "data:"))] == []
         assert page.locator("a[href]:not([href^='#'])").count() == 0
-        assert page.evaluate("document.documentElement.scrollWidth") == 390
+        assert page.evaluate("document.documentElement.scrollWidth") == 375
         diagnosis = page.locator("pre", has_text="ValueError: a long line").last
         assert diagnosis.evaluate("box => box.scrollWidth <= box.clientWidth")
 

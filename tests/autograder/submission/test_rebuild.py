@@ -14,8 +14,9 @@ from nbgrader.utils import determine_grade
 
 from autograder.master import load_master
 from autograder.notebooks import grade_id, read_notebook
+from autograder.submission.grading import Grading
 from autograder.submission.matching import HandedInCell, Recognised
-from autograder.submission.rebuild import SKIP_TAG, rebuild
+from autograder.submission.rebuild import ABSENT, SKIP_TAG, RebuildOnMaster, rebuild
 from autograder.submission.search import find_notebook, read_cells
 from autograder.synthetic.accidents import saved
 from gpulab.errors import GpuLabError
@@ -211,3 +212,12 @@ def test_colab_metadata_is_no_obstacle(course, master, tmp_path):
     work = Recognised(read_cells(tmp_path / NAME), master)
     assert work.recovered == [f"answer-{name}" for name in EXERCISES]
     assert [each.source for each in work.own_cells()] == [cell(master.notebook, "explore").source]
+
+
+def test_only_a_cell_that_was_edited_is_said_to_have_been(course, master, find):
+    notebook = worked(course)
+    cell(notebook, "test-double").source = "pass"
+    notebook.cells.remove(cell(notebook, "test-negate"))  # as if it was added to the lab later
+    grading = Grading(find(notebook), None, "")
+    RebuildOnMaster().preprocess(master.notebook, {"gpulab": grading})
+    assert grading.repairs == ["edited, and put back: test-double", f"{ABSENT}: test-negate"]
