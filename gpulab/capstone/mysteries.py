@@ -164,12 +164,16 @@ def _trace_of(fault: str, seed: int) -> Trace:
     """From the first request on, since setting up is no fault."""
     trace = simulate(_run, fault, seed, profile=PROFILE)
     origin = trace.select("range")[0].start_ns
-    spans = [
-        replace(span, start_ns=span.start_ns - origin, end_ns=span.end_ns - origin, site=None)
-        for span in trace.spans
-        if span.start_ns >= origin
-    ]
-    return replace(trace, spans=spans, duration_ns=trace.duration_ns - origin)
+
+    def from_origin(parts: list[Any]) -> list[Any]:
+        return [
+            replace(part, start_ns=part.start_ns - origin, end_ns=part.end_ns - origin, site=None)
+            for part in parts
+            if part.start_ns >= origin
+        ]
+
+    spans, calls = from_origin(trace.spans), from_origin(trace.calls)
+    return replace(trace, spans=spans, calls=calls, duration_ns=trace.duration_ns - origin)
 
 
 def _run(fault: str, seed: int) -> None:

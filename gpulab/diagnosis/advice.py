@@ -71,7 +71,8 @@ KINDS = {
         "The host and the GPU take turns",
         "01",
         cupy="Take `synchronize()`, `float()`, `.get()` and any `if` on a device value out of the "
-        "loop. Keep results on the device, and read them every 50th step or at the end.",
+        "loop. Keep results on the device, and read them every 50th step or at the end. "
+        "Download arrays into pinned memory, with `blocking=False`.",
         pytorch="Take `.item()`, `.cpu()`, printing a tensor and `torch.cuda.synchronize()` out of "
         "the loop: add up `loss.detach()`, and read it now and then. "
         "Upload pinned tensors with `non_blocking=True`.",

@@ -17,6 +17,8 @@ def caveats(trace: Trace, gpus: list[GpuDiagnosis]) -> Iterator[str]:
     elif findings:
         has_lines = any(site.line for finding in findings for site in finding.sites)
         yield from _about_lines(trace.source, has_lines)
+    if any(gpu.limit == "host" and not gpu.findings for gpu in gpus):
+        yield "Faults are found in what a run repeats. Record several steps, after a warm-up."
     if "round_trips" in kinds and trace.source != "gpulab":
         yield (
             "The file has no addresses, so a round trip is inferred. If each upload is new data, "

@@ -112,7 +112,7 @@ def no_overlap(graph: Graph, run: Run) -> Fault | None:
         return None
     evidence = (
         f"{len(copies):,} copies ran for {duration(exposed_ns)} while no kernel did, "
-        f"and there is {duration(computing_ns)} of kernels to hide them behind."
+        f"and the GPU has {duration(computing_ns)} of other work to do meanwhile."
     )
     fault = Fault(len(copies), evidence, sites_of_calls(graph, copies))
     host_waits(graph, run)  # a host that waits cannot start the next copy early

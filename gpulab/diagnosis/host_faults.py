@@ -19,8 +19,8 @@ def repeated_pinning(graph: Graph, run: Run) -> Fault | None:
 
 
 def repeated_allocation(graph: Graph, run: Run) -> Fault | None:
-    """A pool that only grows is doing its job, so there must be frees."""
-    if len(_occasions(graph, "free")) < 2:
+    """A pool that only grows is doing its job, so there must be frees in the loop."""
+    if not any(step.in_loop and step.call.role == "free" for step in graph.steps):
         return None
     return _do_once(graph, "allocate", "free", "allocated on the device")
 
@@ -94,7 +94,7 @@ def _is_a_number(graph: Graph, index: int) -> bool:
 def launch_bound(graph: Graph, run: Run) -> Fault | None:
     stretches = [
         stretch
-        for stretch in _stretches_of_launches(graph)
+        for stretch in _stretches_of_launches(graph, run)
         if sum(len(graph.steps[index].work) for index in stretch) >= SHORTEST_GRAPH
     ]
     launches = [graph.steps[index] for stretch in stretches for index in stretch]
@@ -113,18 +113,23 @@ def launch_bound(graph: Graph, run: Run) -> Fault | None:
     return Fault(len(short), evidence, sites)
 
 
-def _stretches_of_launches(graph: Graph) -> Iterator[list[int]]:
+def _stretches_of_launches(graph: Graph, run: Run) -> Iterator[list[int]]:
     """What one graph could hold: no wait, no copy and none of the program's own code."""
+    costs = {i: _launch_ns(step) for i, step in graph.remaining() if _can_capture(graph, step)}
+    captured = set(run.worth_blaming(graph, costs))
     stretch: list[int] = []
     for index, step in graph.remaining():
-        is_on_device = step.call.role == "copy" and step.work and not graph.copy_of(step)
-        can_capture = (step.call.role in CAPTURED or is_on_device) and step.in_loop
-        if step.own_ns or not can_capture:
+        if step.own_ns or index not in captured:
             yield stretch
             stretch = []
-        if can_capture:
+        if index in captured:
             stretch.append(index)
     yield stretch
+
+
+def _can_capture(graph: Graph, step: Step) -> bool:
+    is_on_device = step.call.role == "copy" and bool(step.work) and not graph.copy_of(step)
+    return is_on_device or step.call.role in CAPTURED
 
 
 def _kernel_ns(graph: Graph, step: Step) -> int:

@@ -25,6 +25,7 @@ def divide_host_time(graph: Graph, trace: Trace) -> None:
     _find_own_code(steps)
     alike = _steps_alike(graph, steps)
     _find_loops(graph, alike)
+    _find_lazy_loading(graph, steps)
     _find_startup(graph, alike, trace)
 
 
@@ -85,6 +86,15 @@ def _find_loops(graph: Graph, alike: list[list[Step]]) -> None:
         ):
             for step in group:
                 step.in_loop = True
+
+
+def _find_lazy_loading(graph: Graph, steps: list[Step]) -> None:
+    """A kernel's code is loaded inside its first launch."""
+    launches = [step for step in steps if step.call.role == "launch" and step.work]
+    firsts = {graph.work[step.work[0]].span.name: step for step in reversed(launches)}
+    for step in firsts.values():
+        if step.call_ns > LONG_GAP_NS:
+            _to_startup(step, step.own_ns, SHORT_GAP_NS)
 
 
 def _find_startup(graph: Graph, alike: list[list[Step]], trace: Trace) -> None:

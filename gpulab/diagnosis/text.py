@@ -44,7 +44,7 @@ def saving(finding: Finding, gpu: GpuDiagnosis) -> str:
 
 def conclusion(gpu: GpuDiagnosis) -> str:
     if not gpu.findings:
-        return "No finding: nothing in how this GPU is fed would save 5% of the time."
+        return "No finding: none of the nine changes that were tried would save 5% of the time."
     which = "that" if len(gpu.findings) == 1 else "all of them"
     gain = gpu.wall_ms / max(gpu.mended_ms, 1e-6)
     return f"Predicted with {which} mended: {ms(gpu.mended_ms)}, which is {gain:.2f}× as fast."

@@ -1,7 +1,8 @@
 """Makes a `Trace` of what the reader of another profiler's file has collected."""
 
+import re
 from bisect import bisect_left
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import cache, partial
@@ -14,6 +15,7 @@ from gpulab.trace.model import LOADER, Call, Kind, Role, Site, Span, Trace
 LOADER_RANGE, OPTIMISER_RANGE, STEP_RANGE = "enumerate(DataLoader)", "Optimizer.", "ProfilerStep"
 PINNING_OPERATORS = ("aten::pin_memory", "aten::_pin_memory")
 LONG_GAP_NS = 100_000
+COUNTER = re.compile(r"\d+")
 SPANS_OF_CALLS: dict[Role, tuple[Kind, str]] = {  # as our own recorder names them
     "wait": ("wait", "wait"),
     "copy": ("wait", "copy call"),
@@ -62,7 +64,7 @@ class Collected:
         origin_ns = min((start_ns for start_ns, _ in times), default=0)
         origin_ns = origin_ns if self.began_ns is None else min(origin_ns, self.began_ns)
         duration_ns = max((end_ns for _, end_ns in times), default=origin_ns) - origin_ns
-        gpus = {index: self.gpus.get(index, f"GPU {index}") for index in self._devices()}
+        gpus = {index: self.gpus.get(index, "an unnamed GPU") for index in self._devices()}
         device = next(iter(gpus.values()), "no GPU")
         trace = Trace(device, True, duration_ns, gpus=gpus)
         trace.source, trace.framework = self.source, self.framework
@@ -115,7 +117,7 @@ def _describe(calls: list[Call], thread: Thread, frames: Intervals[Site], origin
     """Gives each call its site, and says what the thread did before it."""
     outer = outermost(thread.operators)
     operators = Intervals(outer)
-    ranges = Intervals(each for each in thread.ranges if not each[2].startswith(STEP_RANGE))
+    ranges = Intervals(_without_counters(thread.ranges))
     issue_times = [call.start_ns for call in calls if call.role in ISSUING]
     launching = Intervals(
         [each for each in thread.ranges if each[2].startswith(OPTIMISER_RANGE)]
@@ -136,6 +138,15 @@ def _describe(calls: list[Call], thread: Thread, frames: Intervals[Site], origin
             doing = in_operator or (None if in_range else f"before {operator}")
             call.gap_site = site_of(frames.longest(*gap), in_range, doing)
         previous_ns = call.end_ns
+
+
+def _without_counters(ranges: list[Interval[str]]) -> Iterator[Interval[str]]:
+    """The ranges "batch 1" and "batch 2" are one place in the program, "batch N"."""
+    patterns = {name: COUNTER.sub("N", name) for name in {name for _, _, name in ranges}}
+    uses = Counter(patterns.values())
+    for start_ns, end_ns, name in ranges:
+        if not name.startswith(STEP_RANGE):
+            yield start_ns, end_ns, patterns[name] if uses[patterns[name]] > 1 else name
 
 
 def _site(frame: Site | None, in_range: str | None, operator: str | None) -> Site:
