@@ -14,12 +14,14 @@ NEEDS_GPU = {
     "host": False,
     "kernels": False,
     "grading": False,
+    "large_traces": False,
     "hardware": True,
     "model": True,
     "green": True,
     "ranking": True,
     "kernels_gpu": True,
     "capstone": True,
+    "predictions": True,
 }
 
 

@@ -6,7 +6,6 @@ the line that each finding should name. A program with no parameter is healthy.
 """
 
 import inspect
-import re
 from collections.abc import Callable
 from types import ModuleType
 
@@ -25,9 +24,3 @@ def programs_in(module: ModuleType) -> dict[str, Program]:
 
 def faults_of(program: Program) -> list[str]:
     return list(inspect.signature(program).parameters)
-
-
-def marked_lines(program: Program, fault: str) -> list[str]:
-    """The text of the lines that are marked with this fault."""
-    lines = inspect.getsource(inspect.getmodule(program) or program).splitlines()
-    return [line.strip() for line in lines if re.search(rf"# .*\b{fault}\b", line)]
