@@ -23,6 +23,7 @@ def summary(trace: Trace) -> str:
         lines.append("Unexplained time is the host's: start-up, launching or own code. See below.")
     lines += [_copies(trace, kind) for kind in COPY_KINDS if trace.select(kind)]
     lines += _kernels(trace.launches)
+    lines += trace.notes
     if trace.measured:
         lines.append("A real GPU cannot show hazards; run with --device virtual to look for them.")
     elif not trace.hazards:

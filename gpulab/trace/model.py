@@ -205,6 +205,7 @@ class Trace:
     source: str = "gpulab"  # or "pytorch" or "nsight", for another profiler's file
     framework: str = "cupy"  # or "pytorch", or "cuda" for neither
     whole_program: bool = False  # so its imports and its set-up are in it
+    notes: list[str] = field(default_factory=list)  # what is worth knowing, and is no hazard
 
     @property
     def ms(self) -> float:

@@ -34,6 +34,7 @@ class _Header(Struct):
     source: str = "gpulab"
     framework: str = "cupy"
     whole_program: bool = False
+    notes: list[str] = []
 
 
 class _SpanEvent(Struct):

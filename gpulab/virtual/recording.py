@@ -19,6 +19,7 @@ class Recording:
     launches: list[KernelLaunch] = field(default_factory=list)
     calls: list[Call] = field(default_factory=list)
     glimpses: dict[int, Glimpse] = field(default_factory=dict)
+    notes: dict[str, None] = field(default_factory=dict)  # each once, in order
     _faults: dict[Hashable, Hazard] = field(default_factory=dict)
     _last_culprits: dict[Hashable, object] = field(default_factory=dict)
 
@@ -81,4 +82,6 @@ class Recording:
                 call.stream = numbers.setdefault(call.stream, len(numbers))
         mark_returns(self.calls, spans, self.glimpses)
         duration_ns = end_ns - self.origin_ns
-        return Trace(device, False, duration_ns, spans, hazards, "", self.launches, self.calls)
+        trace = Trace(device, False, duration_ns, spans, hazards, "", self.launches, self.calls)
+        trace.notes = list(self.notes)
+        return trace

@@ -85,6 +85,7 @@ def _run(describe: Callable[..., Launch]) -> commands.Footprint:
     )
     if gpu.recording:
         gpu.recording.launches.append(counted)
+        gpu.recording.notes |= dict.fromkeys(outcome.notes)
     return commands.Footprint(cost, reads, writes)
 
 

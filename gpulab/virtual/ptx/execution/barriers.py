@@ -82,6 +82,7 @@ class Barriers:
         self._require_one_barrier(going)
         self._batch.machine.races.pass_barrier(complete)
         for group in going:
+            self._note_absentees(group)
             self._give_tally(group)
             yield group._replace(run=group.run.targets[0])
         self._arrived[complete] = self._ayes[complete] = 0
@@ -89,6 +90,20 @@ class Barriers:
     def _by_block(self, lanes: Lanes) -> Values:
         edges = np.arange(self._batch.blocks + 1) * self._batch.machine.geometry.padded
         return np.diff(np.searchsorted(lanes.indices, edges))
+
+    def _note_absentees(self, group: Group) -> None:
+        machine = self._batch.machine
+        threads = machine.geometry.threads
+        if (
+            self._alive.min() < threads
+            and (there := self._alive[group.lanes.blocks].min()) < threads
+        ):
+            machine.faults.note(
+                group.line,
+                f"{threads - there} of {threads} threads in a block skip this barrier. An H100 "
+                "counts a thread that has returned as arrived, but others may hang. Let every "
+                "thread reach it, and put the `if` around the work.",
+            )
 
     def _give_tally(self, group: Group) -> None:
         if kind := group.ending.which(*TALLIES):

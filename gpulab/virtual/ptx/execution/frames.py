@@ -14,6 +14,7 @@ from gpulab.virtual.ptx.execution.registers import Registers
 from gpulab.virtual.ptx.memory.allocations import SHARED, Allocation, Memory
 from gpulab.virtual.ptx.mistakes.faults import Faults
 from gpulab.virtual.ptx.mistakes.races import RaceDetector
+from gpulab.virtual.ptx.mistakes.unwritten import UnwrittenValues
 
 DYNAMIC = "dynamic shared memory"
 
@@ -46,6 +47,7 @@ class Batch:
         self.clock_ns = 0
         # For each warp, a bit for each thread that was missing from its last meeting.
         self.awaited = np.zeros(blocks * geometry.padded // WARP, np.uint32)
+        self.unwritten = UnwrittenValues(geometry, blocks, machine.faults)
         self._shared: dict[str, Allocation] = {}
 
     def address_of(self, name: str) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 from gpulab.errors import UnsupportedError
 from gpulab.virtual.ptx.compiler.flow import Loop, Run, is_barrier
 from gpulab.virtual.ptx.compiler.program import Routine
-from gpulab.virtual.ptx.compiler.syntax import Register, UnsupportedPtxError
+from gpulab.virtual.ptx.compiler.syntax import Instruction, Register, UnsupportedPtxError
 from gpulab.virtual.ptx.execution.barriers import Barriers, Group
 from gpulab.virtual.ptx.execution.frames import Batch, Frame, Step
 from gpulab.virtual.ptx.execution.lanes import WARP, Lanes
@@ -45,16 +45,26 @@ class Interpreter:
         frame.registers.select(lanes)
         self._steps += STEPS_PER_RUN
         self._machine.warp_instructions += len(run.instructions) * -(-lanes.count // WARP)
-        for step, cost, line in _decoded(run, frame.routine):
+        marks = self._batch.unwritten.marks
+        for step, cost, instruction in _decoded(run, frame.routine):
+            if marks:
+                self._follow_marks(frame, instruction)
             try:
                 step(frame)
             except UnsupportedPtxError as lack:
-                raise self._unsupported(lack, line or frame.line) from None
+                raise self._unsupported(lack, instruction.line or frame.line) from None
             self._steps += cost
+        if marks and run.ending:
+            self._follow_marks(frame, run.ending)
         try:
             self._move_on(group)
         except UnsupportedPtxError as lack:
             raise self._unsupported(lack, group.line) from None
+
+    def _follow_marks(self, frame: Frame, instruction: Instruction) -> None:
+        selects = instruction.opcode == "selp"
+        choice = reader(instruction.operands[-1], "pred")(frame) if selects else None
+        self._batch.unwritten.follow(frame, instruction, frame.lanes, choice)
 
     def _wake(self) -> bool:
         """With nobody left to run, those that wait for a barrier or for memory get their turn."""
@@ -173,8 +183,8 @@ class Interpreter:
 
 
 @lru_cache(maxsize=20_000)
-def _decoded(run: Run, routine: Routine) -> list[tuple[Step, int, int]]:
-    """Each instruction's step, cost and line. Only code that some thread reaches is decoded."""
+def _decoded(run: Run, routine: Routine) -> list[tuple[Step, int, Instruction]]:
+    """Each instruction with its step and cost. Only code that some thread reaches is decoded."""
     decoded = []
     for instruction in run.instructions:
         try:
@@ -182,7 +192,7 @@ def _decoded(run: Run, routine: Routine) -> list[tuple[Step, int, int]]:
         except UnsupportedPtxError:
             step = _refusal(instruction.unsupported())
         cost = STEPS_PER_ACCESS if instruction.opcode in dispatch.ACCESSES else 1
-        decoded.append((step, cost, instruction.line))
+        decoded.append((step, cost, instruction))
     return decoded
 
 

@@ -48,6 +48,7 @@ class Outcome:
     traffic: list[Traffic]
     touched: dict[Allocation, History]
     faults: list[Fault]
+    notes: list[str]
     finished: bool
     printed: str
     warp_instructions: int
@@ -84,10 +85,9 @@ def execute(launch: Launch) -> Outcome:
         for (line, access), (requests, transactions, ideal) in totals
     ]
     touched = {each: history for each, history in races.histories.items() if each.space == "global"}
-    printed = "".join(machine.printed)
-    return Outcome(
-        traffic, touched, faults.found, finished, printed, machine.warp_instructions, clock_ns
-    )
+    printed, notes = "".join(machine.printed), list(faults.notes.values())
+    instructions = machine.warp_instructions
+    return Outcome(traffic, touched, faults.found, notes, finished, printed, instructions, clock_ns)
 
 
 def _batches(launch: Launch) -> Iterator[tuple[int, int]]:

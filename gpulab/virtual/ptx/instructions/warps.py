@@ -31,11 +31,27 @@ def meeting(instruction: Instruction) -> Step:
     read_members = reader(instruction.operands[-1], "u32")
 
     def step(frame: Frame) -> None:
-        _require_one_branch(frame, read_members(frame))
+        members = read_members(frame)
+        _require_own_bit(frame, members, instruction.line or frame.line)
+        _require_one_branch(frame, members)
         exchange(frame)
         frame.machine.races.meet_in_warp(frame.lanes)
 
     return step
+
+
+def _require_own_bit(frame: Frame, members: Values, line: int) -> None:
+    lanes, faults = frame.lanes, frame.machine.faults
+    left_out = members & LANE_BITS[lanes.in_warp] == 0
+    if left_out.any():
+        thread = frame.machine.geometry.describe(lanes.ids[left_out][0])
+        action = f"{thread} gives the mask {lanes.spread(members)[left_out][0]:#x}"
+        missing = (
+            "the caller's own bit in the mask. Use 0xffffffff if the whole warp comes here, "
+            "or else call it only from the threads that the mask names."
+        )
+        kind = "a mask that leaves out its caller"
+        faults.add(kind, faults.kernel, faults.touch(action, line), missing)
 
 
 def _require_one_branch(frame: Frame, members: Values) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpulab.virtual.ptx.compiler.program import Routine
-from gpulab.virtual.ptx.compiler.syntax import Address, Instruction
+from gpulab.virtual.ptx.compiler.syntax import Address, Instruction, Register
 from gpulab.virtual.ptx.execution.frames import DYNAMIC, Frame, Step
 from gpulab.virtual.ptx.instructions.atomics import Atomic
 from gpulab.virtual.ptx.instructions.datatypes import BITS, DTYPES, Values
@@ -25,12 +25,17 @@ def load(instruction: Instruction, routine: Routine) -> Step:
     writers = [writer(target, type_name) for target in parts_of(targets)]
     locate = _locator(instruction, routine, address, "load")
     dtype, sharing = DTYPES[type_name], _sharing(instruction, routine)
+    registers = {n: r.name for n, r in enumerate(parts_of(targets)) if isinstance(r, Register)}
 
     def step(frame: Frame) -> None:
-        races, loaded = frame.machine.races, []
+        races, line, loaded = frame.machine.races, instruction.line or frame.line, []
         for reach in locate(frame):
             if reach.allocation.space in WATCHED_SPACES:
-                races.read(reach, instruction.nbytes, sharing, instruction.line or frame.line)
+                races.read(reach, instruction.nbytes, sharing, line)
+            if reach.allocation.space == "shared":
+                for number, register in registers.items():
+                    if (blank := races.is_unwritten(reach, number * dtype.itemsize)).any():
+                        frame.batch.unwritten.loaded(frame, register, reach, blank, line)
             loaded.append((reach, reach.load(dtype, len(writers))))
         if instruction.is_strong:
             races.acquire(frame.lanes)
@@ -70,12 +75,15 @@ def atomic(instruction: Instruction, routine: Routine) -> Step:
     locate = _locator(instruction, routine, address, "atomic")
 
     def step(frame: Frame) -> None:
-        races, seen = frame.machine.races, []
+        races, line, seen = frame.machine.races, instruction.line or frame.line, []
         operands = [_rows(frame, parts) for parts in readers]
         if instruction.which("release", "acq_rel", "exch"):  # exch opens a lock
             races.release(frame.lanes)
         for reach in locate(frame):
-            races.write(reach, instruction.nbytes, Sharing.WITH_ALL, instruction.line or frame.line)
+            if reach.allocation.space == "shared" and (writers or not instruction.which("exch")):
+                for thread_id in reach.lanes.ids[races.is_unwritten(reach)][:1]:
+                    frame.batch.unwritten.report(reach.allocation.name, thread_id, line)
+            races.write(reach, instruction.nbytes, Sharing.WITH_ALL, line)
             seen.append((reach, update.make(reach, [rows[reach.chosen] for rows in operands])))
         races.acquire(frame.lanes)
         if writers:

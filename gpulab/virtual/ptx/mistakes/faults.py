@@ -32,6 +32,7 @@ class Faults:
         self.kernel = f"kernel {kernel}"
         self._lines = source.split("\n")
         self._found: dict[object, Fault] = {}
+        self.notes: dict[int, str] = {}  # by line
 
     @property
     def found(self) -> list[Fault]:
@@ -56,6 +57,10 @@ class Faults:
         if any(site and COMMA_INDEX.search(site.text.partition("//")[0]) for site in sites):
             missing = f"{missing} {ONE_INDEX}"
         self._found.setdefault(key, Fault(kind, subject, touch, missing, earlier))
+
+    def note(self, line: int, words: str) -> None:
+        """For what works on today's GPUs, though CUDA does not promise that it will."""
+        self.notes.setdefault(line, f"Note on {self.site(line) or self.kernel}\n  {words}")
 
     def stop(self, kind: str, action: str, line: int, missing: str) -> StoppedError:
         self.add(kind, self.kernel, self.touch(action, line), missing)

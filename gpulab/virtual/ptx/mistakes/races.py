@@ -22,6 +22,10 @@ TIME_SHIFT = 32
 WIDEST_CELL = 8
 # Whether each side of a race writes.
 WRITE_THEN_READ, READ_THEN_WRITE, TWO_WRITES = (True, False), (False, True), (True, True)
+IN_STEP = (
+    "This relies on `volatile` to keep a warp's threads in step, which no GPU since Volta "
+    "promises. Put __syncwarp() between each read and each write, or use __shfl_down_sync."
+)
 
 
 class Sharing(IntEnum):
@@ -135,6 +139,14 @@ class RaceDetector:
                 self._report(reach, racing, history.writers, cells, stamps, TWO_WRITES)
         history.is_written = True
 
+    def is_unwritten(self, reach: Reach, offset: int = 0) -> Values:
+        """For each thread, whether no thread has written the byte at this offset of its access."""
+        history = self.histories.get(reach.allocation)
+        if history is None:
+            return np.ones(reach.lanes.count, bool)
+        cells = (reach.lanes.spread(reach.places) + offset) // history.cell_bytes
+        return np.asarray(history.writers[cells] == 0)
+
     def _begin(
         self, reach: Reach, nbytes: int, sharing: Sharing, line: int
     ) -> tuple[History, Values]:
@@ -165,9 +177,12 @@ class RaceDetector:
         met_at = np.minimum(self._warp_met_at[mine], self._warp_met_at[theirs * in_warp])
         published_at = np.minimum(self._released_at[their_block], self._acquired_at[my_block])
         ordered = in_block & (time < self._barrier_at[my_block])
-        ordered |= in_warp & ((time < met_at) | (both_mean[suspects] == Sharing.IN_WARP))
+        ordered |= in_warp & (time < met_at)
         ordered |= time < published_at
-        return suspects[~ordered]
+        in_step = in_warp & ~ordered & (both_mean[suspects] == Sharing.IN_WARP)
+        if in_step.any():
+            self._faults.note(self._lines[-1], IN_STEP)
+        return suspects[~ordered & ~in_step]
 
     def _report(
         self,

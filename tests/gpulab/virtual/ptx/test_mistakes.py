@@ -8,6 +8,7 @@ from gpulab.virtual.gpu import HazardWarning
 
 BOUNDS, BARRIER, ENDLESS = "an out-of-bounds access", "a missing barrier", "a loop that never ends"
 RACE, BLOCKS = "a race between threads", "different blocks"
+UNWRITTEN, MASK = "unwritten shared memory", "leaves out its caller"
 TILE = "__shared__ int s[64];"
 SYNC = "__syncthreads();"
 HALVING = "for (int d = n / 4; d; d /= 2) if (t < d)"
@@ -58,8 +59,17 @@ MISTAKES = {
     "while (atomicAdd(b, 0) == 0) {}": (ENDLESS, [2]),
     "assert(a[i] < 100);": ("a failed assertion", [2]),
     "if (i == 70)\n__trap();": ("a trap", [3]),
+    f"{TILE} if (t < 5) s[t] = 1; {SYNC}\nb[i] = s[63 - t];": (UNWRITTEN, [3]),
+    f"{TILE} if (t < 5) s[t] = 1; {SYNC}\nint v = max(s[t ^ 1], 7);\nb[i] = v;": (UNWRITTEN, [3]),
+    f"{TILE} if (t < 5) s[t] = 1; {SYNC}\nif (s[t ^ 1] == 1) b[i] = 1;": (UNWRITTEN, [3]),
+    f"{TILE}\natomicAdd(&s[t % 4], 1); {SYNC} b[i] = s[0];": (UNWRITTEN, [3]),
+    "int v = a[i];\nb[i] = __shfl_down_sync(0xf, v, 2);": (MASK, [3]),
+    "int v = a[i];\nb[i] = __ballot_sync(0, v);": (MASK, [3]),
 }
 CORRECT = [
+    f"volatile {TILE} if (t < 5) s[t] = 1; {SYNC} int v = s[t] * 2; if (t < 5) b[i] = v;",
+    f"volatile {TILE} if (t < 5) s[t] = 1; {SYNC} int v = s[t]; b[i] = t < 5 ? v : 0;",
+    "if (t % 32 < 4) b[i] = __shfl_down_sync(0xf, a[i], 2, 4);",
     "b[i] = a[i] + 1; b[i] *= 2; a[i] = b[i];",
     "b[0] = 7;",
     "((char*)b)[i] = t;",
@@ -103,6 +113,20 @@ def test_a_mistake_is_reported_on_its_lines(body, run):
 def test_a_correct_kernel_raises_no_alarm(body, run):
     trace = run(body)
     assert (trace.hazards, trace.stopped, len(trace.launches)) == ([], False, 1)
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        (f"{TILE} if (t >= 16) return; s[t] = t;\n{SYNC} b[i] = s[15 - t];", "48 of 64 threads"),
+        (f"volatile {TILE} s[t] = a[i];\nb[i] = s[t ^ 1];", "relies on `volatile`"),
+        (f"volatile {TILE} s[t] = a[i]; __syncwarp();\nb[i] = s[t ^ 1]; {SYNC}", None),
+    ],
+)
+def test_what_works_without_a_promise_is_a_note_and_no_hazard(body, words, run):
+    trace = run(body)
+    assert trace.hazards == []
+    assert [words in note and "line 3" in note for note in trace.notes] == [True] * bool(words)
 
 
 def test_a_recursion_with_no_end_is_stopped(cp, launch):
