@@ -14,4 +14,13 @@ CLAIMS = [
         "The gain is within a third of the prediction",
         lambda after, packed_guess_ms, same: same and near(packed_guess_ms / after.ms, 1, 1 / 3),
     ),
+    claim(
+        "It names the small copies, and no change to the link",
+        lambda diagnosis: (
+            diagnosis.findings[0].kind == "small_copies"
+            and diagnosis.gpus[0].limit == "host"
+            and not {"pageable_copies", "no_overlap"} & {each.kind for each in diagnosis.findings}
+        ),
+    ),
+    claim("The tool is within a tenth of the real saving", lambda error: abs(error) < 0.1),
 ]
