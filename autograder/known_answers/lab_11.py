@@ -77,6 +77,21 @@ def diagnose(trace):
     return next(fault for fault, shows in signs.items() if shows)
 
 
+# %% diagnose | wrong | asks the tool | the diagnosis is yours to make
+def diagnose(trace):
+    import gpulab
+
+    (gpu,) = gpulab.diagnose(trace).gpus
+    if not gpu.findings:
+        return "compute" if gpu.limit == "kernels" else "link"
+    names = {
+        "repeated_pinning": "pinning",
+        "pageable_copies": "pageable",
+        "host_waits": "no overlap",
+    }
+    return names.get(gpu.findings[0].kind, gpu.findings[0].kind.replace("_", " "))
+
+
 # %% diagnose | wrong | blames the largest part | and the fault is
 def diagnose(trace):
     largest = max(breakdown(trace), key=lambda part: part.ms)

@@ -9,7 +9,7 @@ from gpulab.diagnosis.caveats import caveats
 from gpulab.diagnosis.fault import Run
 from gpulab.diagnosis.graph import Graph, Work
 from gpulab.diagnosis.issuing import UNSEEN_THREAD, work_by_gpu
-from gpulab.diagnosis.link import link_of
+from gpulab.diagnosis.link import LARGE_COPY_BYTES, link_of
 from gpulab.diagnosis.report import Diagnosis, Finding, GpuDiagnosis
 from gpulab.errors import IN_A_CHECK, GpuLabError
 from gpulab.trace import DEVICE_COPY, MEMSET, NS_PER_MS, Span, Trace, covered_ns
@@ -121,11 +121,12 @@ def _twice_as_fast(graph: Graph, limit: str) -> Graph:
         if _resource_of(work) == limit:
             faster.edit_work(index, length_ns=work.length_ns // 2)
     for index, step in enumerate(graph.steps):
-        if limit == "host":
-            parts = ("own_ns", "launching_ns", "call_ns")
-            faster.edit_step(index, **{part: getattr(step, part) // 2 for part in parts})
-        elif limit == "link" and step.staging_ns:
-            faster.edit_step(index, staging_ns=step.staging_ns // 2)
+        parts = {"host": ["own_ns", "launching_ns"], "link": ["staging_ns"]}
+        # The driver stages a large pageable copy inside the call, which is part of the copy's cost.
+        copy = graph.copy_of(step)
+        parts["link" if copy and copy.nbytes >= LARGE_COPY_BYTES else "host"].append("call_ns")
+        if limit in parts:
+            faster.edit_step(index, **{part: getattr(step, part) // 2 for part in parts[limit]})
     return faster
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from statistics import fmean
 
 from gpulab.diagnosis.fault import Fault, Run, costliest, duration, sites_of_calls
@@ -167,4 +168,5 @@ def host_work(graph: Graph, run: Run) -> Fault | None:
 def _site_of_own_code(step: Step) -> Site | None:
     if step.stage and step.stage.line and 2 * step.stage_ns >= step.own_ns:
         return step.stage
-    return step.call.gap_site or step.stage or step.call.site
+    next_call = step.call.site and replace(step.call.site, text=f"before {step.call.site.text}")
+    return step.call.gap_site or step.stage or next_call

@@ -124,9 +124,13 @@ def _trim_outliers(early: list[Step], later: list[Step]) -> None:
     own, calls = [step.own_ns for step in later], [step.call_ns for step in later]
     most_own_ns, most_call_ns = (2 * max(costs) + LONG_GAP_NS for costs in (own, calls))
     usual_own_ns, usual_call_ns = median_low(own), median_low(calls)
+    most_launching_ns = max(SHORT_GAP_NS // 2, *(step.launching_ns for step in later))
     for step in early:
         if step.own_ns > most_own_ns or step.call_ns > most_call_ns:
             _to_startup(step, usual_own_ns, usual_call_ns)
+        if step.launching_ns > 2 * most_launching_ns:
+            step.startup_ns += step.launching_ns - most_launching_ns
+            step.launching_ns = most_launching_ns
 
 
 def _to_startup(step: Step, most_own_ns: int, most_call_ns: int) -> None:

@@ -145,7 +145,9 @@ def _without_counters(ranges: list[Interval[str]]) -> Iterator[Interval[str]]:
     patterns = {name: COUNTER.sub("N", name) for name in {name for _, _, name in ranges}}
     uses = Counter(patterns.values())
     for start_ns, end_ns, name in ranges:
-        if not name.startswith(STEP_RANGE):
+        if name.startswith(LOADER_RANGE):
+            yield start_ns, end_ns, f"a {LOADER}" + " with no workers" * ("SingleProcess" in name)
+        elif not name.startswith(STEP_RANGE):
             yield start_ns, end_ns, patterns[name] if uses[patterns[name]] > 1 else name
 
 

@@ -20,6 +20,7 @@ from gpulab.trace.foreign import Collected, GpuWork
 
 ACTIVITY = "CUPTI_ACTIVITY_KIND_"
 WHEN_AND_WHERE = "start, end, deviceId, streamId, globalPid, correlationId"
+IS_TIMED = "end > 0"  # CUPTI gives 0 for work whose times it could not collect
 NAME_OF = "(SELECT value FROM StringIds WHERE StringIds.id = {})"
 DIRECTIONS: dict[int, Kind] = {1: "upload", 2: "download"}  # by copyKind
 PINNED = {0: False, 1: True}  # by srcKind or dstKind
@@ -76,13 +77,15 @@ class _Export:
     def _work(self) -> Iterator[GpuWork]:
         names: dict[str, str] = {}  # so that each is kept once
         columns = f"{NAME_OF.format('demangledName')}, {WHEN_AND_WHERE}"
-        for name, *row in self._rows(f"{ACTIVITY}KERNEL", columns):
+        for name, *row in self._rows(f"{ACTIVITY}KERNEL", columns, IS_TIMED):
             yield self._gpu_work("kernel", names.setdefault(name, name or "unnamed"), row)
         for table, name in [("MEMSET", MEMSET), ("GRAPH_TRACE", WHOLE_GRAPH)]:
-            for row in map(list, self._rows(ACTIVITY + table, WHEN_AND_WHERE)):
+            for row in map(list, self._rows(ACTIVITY + table, WHEN_AND_WHERE, IS_TIMED)):
                 yield self._gpu_work("kernel", name, row)
         columns = f"copyKind, srcKind, dstKind, bytes, {WHEN_AND_WHERE}"
-        for direction, source, target, nbytes, *row in self._rows(f"{ACTIVITY}MEMCPY", columns):
+        for direction, source, target, nbytes, *row in self._rows(
+            f"{ACTIVITY}MEMCPY", columns, IS_TIMED
+        ):
             if kind := DIRECTIONS.get(direction):
                 pinned = PINNED.get(source if kind == "upload" else target)
                 yield self._gpu_work(kind, kind, row)._replace(nbytes=nbytes, pinned=pinned)

@@ -56,7 +56,7 @@ class Outcome:
         if self.recorder == "stacks":
             functions = [f for f in ast.walk(ast.parse(source)) if isinstance(f, ast.FunctionDef)]
             named = [each for each in functions if each.lineno == sites[0].line]
-            texts = [ast.get_source_segment(source, each) or "" for each in named]
+            texts = [line for f in named for line in source.splitlines()[f.lineno : f.end_lineno]]
         return any(re.search(rf"# {fault}\b", text) for text in texts)
 
 
