@@ -81,6 +81,9 @@ class Backend(Protocol):
 
     def stop_recording(self) -> Trace: ...
 
+    def recover(self) -> None:
+        """After an interrupt at any moment: nothing is running, and nothing is being recorded."""
+
     def host_stage(
         self, name: str, ms: float = 0, like_copying: int = 0
     ) -> AbstractContextManager[None]:

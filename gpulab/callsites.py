@@ -1,6 +1,7 @@
 """Finds the line of the user's own code that led to a call."""
 
 import linecache
+import os
 import sys
 import sysconfig
 from functools import cache, lru_cache
@@ -10,7 +11,11 @@ from types import CodeType, FrameType
 
 from gpulab.trace import Site
 
-LIBRARY_FOLDERS = (sysconfig.get_path("stdlib"), str(Path(__file__).parent), "<frozen")
+LIBRARY_FOLDERS = (
+    sysconfig.get_path("stdlib") + os.sep,
+    str(Path(__file__).parent) + os.sep,
+    "<frozen",
+)
 
 
 @cache

@@ -1,6 +1,8 @@
 """Errors whose message is the whole story, so a traceback would only be noise."""
 
+from collections import deque
 from dataclasses import dataclass
+from typing import ClassVar
 
 IN_A_CHECK = "GPULAB_IN_A_CHECK"  # a variable that is set wherever a student's answer runs
 
@@ -33,6 +35,13 @@ class ConfigError(GpuLabError):
 
 class UnsupportedError(NotImplementedError):
     """A CuPy call that the virtual GPU does not model. Its traceback shows the calling line."""
+
+    # So that `gpulab run` knows of one that was caught, or that ended another thread.
+    latest: ClassVar[deque[str]] = deque(maxlen=10)
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        self.latest.append(message)
 
 
 def cause_of(error: BaseException) -> Cause:

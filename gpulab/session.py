@@ -1,8 +1,10 @@
 """Chooses the device for this process, and offers its clock and its recorder."""
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from gpulab import profile
 from gpulab.backend import Backend, Device
@@ -15,7 +17,7 @@ DEFAULT_PROFILE = "h100"
 CHOICES = "auto, gpu, virtual, virtual:h100, or virtual: and a profile's path"
 
 _backend: Backend | None = None
-_recording = False
+_recording: Trace | None = None
 _announcement = ""
 
 
@@ -30,8 +32,17 @@ def setup(green_contexts: bool = False) -> Device:
     """
     if _backend is None:
         start(os.environ.get("GPULAB_DEVICE", ""), green_contexts=green_contexts)
+        if shell := getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)():
+            shell.events.register("post_run_cell", _after_cell)
     print(_announcement)
     return backend().device
+
+
+def _after_cell(result: Any) -> None:
+    global _recording
+    if isinstance(getattr(result, "error_in_exec", None), KeyboardInterrupt):
+        _recording = None
+        backend().recover()
 
 
 def start(choice: str, source: str = "GPULAB_DEVICE", green_contexts: bool = False) -> str:
@@ -78,7 +89,7 @@ def _start_real(gpu: discovery.Gpu) -> str:
 
 def _adopt(started: Backend, announcement: str) -> str:
     global _backend, _announcement, _recording
-    _backend, _announcement, _recording = started, announcement, False
+    _backend, _announcement, _recording = started, announcement, None
     return announcement
 
 
@@ -101,7 +112,7 @@ def record(calls: bool = False) -> Iterator[Trace]:
     """Record the copies and kernels of a `with` block. The trace is filled in when it ends.
 
     It waits for the GPU on the way in and on the way out. On a real GPU, `calls` also records
-    the host's time in pinning, allocating and copy calls, which slows launches a little.
+    each CUDA call with its line, as `diagnose` needs, which slows launches a little.
 
     >>> with gpulab.record() as trace:
     ...     on_device = cp.asarray(data)
@@ -112,9 +123,10 @@ def record(calls: bool = False) -> Iterator[Trace]:
     recorder = backend()
     trace = Trace(recorder.device.name, recorder.device.measured)
     recorder.start_recording(calls)
-    _recording = True
     try:
+        _recording = trace
         yield trace
     finally:
-        _recording = False
-        vars(trace).update(vars(recorder.stop_recording()))
+        if _recording is trace:
+            _recording = None
+            vars(trace).update(vars(recorder.stop_recording()))

@@ -22,7 +22,8 @@ def parser() -> argparse.ArgumentParser:
         "run",
         help="run a CuPy or PyTorch script, and say where its time went and what to change",
         description="The script's stdout is untouched and the summary goes to stderr. "
-        "The exit status is 3 if there was a hazard, and otherwise the script's own.",
+        "The exit status is 3 if there was a hazard, and otherwise the script's own, "
+        "or 4 if that is 0 and the virtual GPU refused a call.",
     )
     run.add_argument("--device", metavar="D", help="as GPULAB_DEVICE, which is the default")
     run.add_argument("--report", metavar="FILE", type=Path, help="write all of that as JSON")

@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import sys
+import threading
 import traceback
 from dataclasses import asdict
 from pathlib import Path
@@ -23,7 +24,7 @@ from gpulab.trace.accounting import breakdown
 from gpulab.trace.perfetto import save_trace
 
 REPORT_VERSION = 1
-HAZARD_STATUS = 3
+HAZARD_STATUS, INCOMPLETE_STATUS = 3, 4
 INTERRUPTED_STATUS = 130
 PYTORCH_IS_UNSEEN = (
     "The script imports PyTorch, whose work the virtual GPU does not see. Record it on a real GPU "
@@ -57,7 +58,8 @@ def run(options: argparse.Namespace) -> int:
     report_path, trace_path, timeline_path = outputs
     if trace_path:
         save_trace(trace, trace_path)
-    print(summary(trace), file=sys.stderr)
+    refusals = list(dict.fromkeys(UnsupportedError.latest))
+    print(summary(trace, refusals), file=sys.stderr)
     if "torch" in sys.modules and not trace.measured:
         print(f"\n{PYTORCH_IS_UNSEEN}", file=sys.stderr)
     diagnosis = diagnose(trace) if trace.select(*GPU_KINDS) else None
@@ -66,10 +68,10 @@ def run(options: argparse.Namespace) -> int:
     if status:
         print(f"The script ended with status {status}; this covers only what ran.", file=sys.stderr)
     if report_path:
-        _write_report(trace, diagnosis, report_path)
+        _write_report(trace, diagnosis, refusals, report_path)
     if timeline_path:
         _write_timeline(trace, timeline_path)
-    return HAZARD_STATUS if trace.hazards else status
+    return HAZARD_STATUS if trace.hazards else status or INCOMPLETE_STATUS * bool(refusals)
 
 
 def _record(script: Path, source: bytes, arguments: list[str]) -> tuple[Trace, int]:
@@ -81,13 +83,18 @@ def _record(script: Path, source: bytes, arguments: list[str]) -> tuple[Trace, i
 
     virtual = not session.backend().device.measured
     if virtual:
-        from gpulab.virtual import early_reads, patches
+        from gpulab.virtual import early_reads, patches, thread_pools, user_time
 
-        patches.follow_user_code()
+        patches.follow_user_code(default_timer=True)
     forward_ranges()
     with session.record(calls=True) as trace:
-        status = _execute(source, vars(main))
         if virtual:
+            user_time.follow_real_time()
+        status = _execute(source, vars(main))
+        if status != INTERRUPTED_STATUS:
+            threading._shutdown()  # type: ignore[attr-defined]  # waits for threads, as Python would
+        if virtual and status != INTERRUPTED_STATUS:
+            thread_pools.finish_all_tasks()
             early_reads.inspect_variables(vars(main))
     trace.whole_program = True
     return trace, status
@@ -114,12 +121,16 @@ def _execute(source: bytes, namespace: dict[str, Any]) -> int:
     return 1
 
 
-def _write_report(trace: Trace, diagnosis: Diagnosis | None, path: Path) -> None:
+def _write_report(
+    trace: Trace, diagnosis: Diagnosis | None, refusals: list[str], path: Path
+) -> None:
     report = {
         "version": REPORT_VERSION,
         "device": trace.device,
         "measured": trace.measured,
-        "hazards_checked": not trace.measured,
+        "hazards_checked": not trace.measured and not refusals,
+        "refusals": refusals,
+        "notes": trace.notes,
         "hazards": [asdict(hazard) | {"message": str(hazard)} for hazard in trace.hazards],
         # Only the virtual GPU counts memory traffic, and only for the script's own CUDA C.
         "kernels": [_kernel_entry(launch) for launch in trace.launches],

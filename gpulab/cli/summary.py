@@ -2,6 +2,7 @@
 kernels' memory traffic and the hazards."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import get_args
 
 from gpulab.trace import COPY_KINDS, GPU_KINDS, Access, KernelLaunch, Kind, Trace, total_traffic
@@ -13,7 +14,7 @@ WORTH_EXPLAINING = 0.05
 MOST_HAZARDS = MOST_KERNELS = 10
 
 
-def summary(trace: Trace) -> str:
+def summary(trace: Trace, refusals: Sequence[str] = ()) -> str:
     lines = [f"\n{trace.ms:.3f} ms, {trace.label}"]
     if not trace.lost:
         lines += [f"{kind:<8} |{_row(trace, kind)}|" for kind in GPU_KINDS]
@@ -25,7 +26,11 @@ def summary(trace: Trace) -> str:
     lines += _kernels(trace.launches)
     lines += trace.notes
     if trace.measured:
-        lines.append("A real GPU cannot show hazards; run with --device virtual to look for them.")
+        advice = "; run with --device virtual to look for them" * (trace.framework == "cupy")
+        lines.append(f"A real GPU cannot show hazards{advice}.")
+    elif refusals:
+        lines.append("The run is incomplete, so it may have hazards that were not found:")
+        lines += [f"  {refusal}" for refusal in refusals]
     elif not trace.hazards:
         lines.append("No hazard.")
     lines += [str(hazard) for hazard in trace.hazards[:MOST_HAZARDS]]

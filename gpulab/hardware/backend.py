@@ -98,6 +98,13 @@ class RealBackend:
             trace.framework = "pytorch"
         return trace
 
+    def recover(self) -> None:
+        self._cupy.cuda.Device().synchronize()
+        self._stages = None
+        self._lines.stop()
+        if self._cupti is not None:
+            self._cupti.stop()
+
     def _collect(self, recorder: cupti.Cupti, trace: Trace) -> None:
         """Adds CUPTI's records to the trace, with our times and our numbers for streams."""
         origin_ns = self._cupti_origin_ns

@@ -9,8 +9,9 @@ from gpulab.profile import Profile, curve_ns
 from gpulab.trace import Trace
 from gpulab.virtual import patches, user_time
 from gpulab.virtual.api.launching import unwrap
-from gpulab.virtual.api.streams import queue_of
+from gpulab.virtual.api.streams import leave_all_streams, queue_of
 from gpulab.virtual.commands import Footprint, Launch
+from gpulab.virtual.entry import entry
 from gpulab.virtual.gpu import power_on
 from gpulab.virtual.recording import Recording
 from gpulab.virtual.sms import KernelCost
@@ -25,11 +26,13 @@ class VirtualBackend:
     def now_ns(self) -> int:
         return user_time.now_ns()
 
+    @entry
     def start_recording(self, calls: bool) -> None:
         self.gpu.call()
         self.gpu.synchronize()
         self.gpu.recording = Recording(self.gpu.scheduler.now_ns)
 
+    @entry
     def stop_recording(self) -> Trace:
         self.gpu.call()
         self.gpu.synchronize()
@@ -39,11 +42,20 @@ class VirtualBackend:
 
     @contextmanager
     def host_stage(self, name: str, ms: float = 0, like_copying: int = 0) -> Iterator[None]:
-        self.gpu.call()
-        yield
-        copying_ns = curve_ns(self.gpu.profile.host.copy, like_copying) if like_copying else 0
-        self.gpu.host_work("host", name, max(round(ms * 1e6), copying_ns))
+        gpu = self.gpu
+        copying_ns = curve_ns(gpu.profile.host.copy, like_copying) if like_copying else 0
+        entry(gpu.call)()
+        with gpu.threads.uncharged():
+            yield
+        entry(gpu.host_work)("host", name, max(round(ms * 1e6), copying_ns))
 
+    @entry
+    def recover(self) -> None:
+        self.gpu.recording = None
+        self.gpu.recover()
+        leave_all_streams()
+
+    @entry
     def launch(
         self, kernel: SuppliedKernel, blocks: int, block_ns: int, arguments: Sequence[Any]
     ) -> None:

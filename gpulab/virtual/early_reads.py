@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gpulab.virtual.entry import entry
 from gpulab.virtual.gpu import current
 
 DEEPEST_NESTING = 4
 
 
+@entry
 def inspect_result(value: Any) -> None:
     """The caller is about to read an answer's result, so it must have arrived."""
     gpu = current()
@@ -21,6 +23,7 @@ def inspect_result(value: Any) -> None:
     inspect_variables(value)
 
 
+@entry
 def inspect_variables(variables: Any) -> None:
     """Once every download has arrived, any poison that is left was copied out too early."""
     gpu = current()

@@ -1,4 +1,4 @@
-"""The virtual GPU itself: one host thread, two copy engines, the SMs, and what watches them."""
+"""The virtual GPU itself: the host's threads, two copy engines, the SMs, and what watches them."""
 
 import threading
 import warnings
@@ -12,7 +12,6 @@ import simpy
 from numpy.typing import NDArray
 
 from gpulab.callsites import calling_site
-from gpulab.errors import UnsupportedError
 from gpulab.profile import Profile
 from gpulab.trace import COPY_KINDS, Call, Hazard, Kind, Role, Span
 from gpulab.trace.host_buffers import Glimpse, glimpse
@@ -26,6 +25,7 @@ from gpulab.virtual.regions import Region
 from gpulab.virtual.scheduler import Operation, Queue, Scheduler, Steps
 from gpulab.virtual.sharing import SharedBandwidth
 from gpulab.virtual.sms import KernelCost, Multiprocessors
+from gpulab.virtual.threads import Threads
 
 # The steps after which a user's kernel is taken never to end: about 15 s, in a tight loop.
 KERNEL_BUDGET = 10_000_000
@@ -55,8 +55,7 @@ class VirtualGPU:
         self.profile = profile
         self.calls = profile.calls
         self.scheduler = Scheduler(round(profile.compute.launch_delay_us * 1000))
-        self.detector = HazardDetector(self._report)
-        self.guards = Guards(self._report, lambda: self.scheduler.now_ns)
+        self.threads = Threads(self.scheduler, self.note)
         self.pinned_ranges = PinnedRanges()
         self.recording: Recording | None = None
         self.device_reserved = Gauge()
@@ -64,18 +63,28 @@ class VirtualGPU:
         self.kernel_budget = KERNEL_BUDGET
         # Each is told of every command that is issued, with the regions that it wrote.
         self.listeners: list[Callable[[Launch | Copy, list[Region]], None]] = []
+        self._deferred: deque[Callable[[], None]] = deque()
+        self._per_gpu: dict[Callable[[], Any], Any] = {}
+        self._per_thread = threading.local()
+        self._start_idle()
 
-        env = self.scheduler.env
-        link = profile.link
+    def _start_idle(self) -> None:
+        self.detector = HazardDetector(self._report)
+        self.guards = Guards(self._report, lambda: self.scheduler.now_ns)
+        env, profile, link = self.scheduler.env, self.profile, self.profile.link
         one_way = max(link.upload_gbps, link.download_gbps)
         self._link = SharedBandwidth(env, max(link.both_ways_gbps, one_way))
         self._engines = {kind: simpy.Resource(env) for kind in COPY_KINDS}
         if profile.card.copy_engines == 1:
             self._engines["download"] = self._engines["upload"]
         self._sms = Multiprocessors(env, profile)
-        self._deferred: deque[Callable[[], None]] = deque()
-        self._thread = threading.current_thread()
-        self._per_gpu: dict[Callable[[], Any], Any] = {}
+
+    def recover(self) -> None:
+        """After an interrupt at any moment. Values are computed at issue, so none is lost."""
+        self.scheduler.start_afresh()
+        self.threads.let_go()
+        self.guards.deliver_all()
+        self._start_idle()
 
     def state(self, make: Callable[[], State]) -> State:
         """State that the CuPy layer keeps for this GPU, made on first use."""
@@ -83,17 +92,19 @@ class VirtualGPU:
             self._per_gpu[make] = make()
         return cast(State, self._per_gpu[make])
 
+    def thread_state(self, make: Callable[[], State]) -> State:
+        """The same, for this thread."""
+        states = vars(self._per_thread).setdefault("states", {})
+        if make not in states:
+            states[make] = make()
+        return cast(State, states[make])
+
     def defer(self, cleanup: Callable[[], None]) -> None:
         """Finalizers can fire anywhere, even inside the simulation, so their work waits."""
         self._deferred.append(cleanup)
 
     def call(self, microseconds: float = 0) -> None:
         """Every call from the host starts here and pays its cost."""
-        if threading.current_thread() is not self._thread:
-            raise UnsupportedError(
-                "The virtual GPU models one host thread, and this CuPy call came from another. "
-                "Issue all GPU work from one thread; streams give the overlap."
-            )
         while self._deferred:
             self._deferred.popleft()()
         self.scheduler.spend(round(microseconds * 1000))
@@ -107,21 +118,28 @@ class VirtualGPU:
         """Note something that the host did from `start_ns` until now."""
         end_ns = self.scheduler.now_ns
         if self.recording is not None and end_ns > start_ns:
-            span = Span(kind, name, start_ns, end_ns, site=calling_site(), thread=0, **details)
-            self.recording.spans.append(span)
+            details |= {"site": calling_site(), "thread": self.threads.number}
+            self.recording.spans.append(Span(kind, name, start_ns, end_ns, **details))
 
-    def note_call(self, role: Role, start_ns: int | None = None, **details: Any) -> None:
-        """For `diagnose`. The call ends now, and what launching costs has been spent before it."""
+    def note(self, words: str) -> None:
         if self.recording is not None:
-            now_ns = self.scheduler.now_ns
-            call = Call(role, role, now_ns if start_ns is None else start_ns, now_ns, **details)
-            call.site = call.site or calling_site()
-            self.recording.calls.append(call)
+            self.recording.notes[words] = None
+
+    def note_call(self, role: Role, start_ns: int | None = None, **details: Any) -> Call | None:
+        """For `diagnose`. The call ends now, and what launching costs has been spent before it."""
+        if self.recording is None:
+            return None
+        now_ns = self.scheduler.now_ns
+        times = now_ns if start_ns is None else start_ns, now_ns
+        call = Call(role, role, *times, self.threads.number, **details)
+        call.site = call.site or calling_site()
+        self.recording.calls.append(call)
+        return call
 
     def note_source(self, upload: Operation, source: NDArray[Any], staging_ns: int) -> None:
         """The upload that was just issued had been staged from `source`."""
-        if self.recording is not None and upload.correlation is not None:
-            self.recording.calls[-1].staging_ns = staging_ns
+        if self.recording is not None and upload.call and upload.correlation is not None:
+            upload.call.staging_ns = staging_ns
             self.recording.glimpses[upload.correlation] = _glimpse(source)
 
     def wait_for(
@@ -137,8 +155,13 @@ class VirtualGPU:
 
     def host_uses(self, region: Region, writes: bool, how: str = "the host") -> None:
         use = HostUse(region, writes, self.scheduler.now_ns, calling_site(), how)
-        if region.values.size and self.detector.host_uses(use):
+        if not region.values.size:
+            return
+        if self.detector.host_uses(use, self.scheduler.host.known):
             self.guards.release(region, uploads=writes)  # or they would report it again
+        if self.threads.modelled:
+            act = self.scheduler.host_acts()
+            self.detector.remember(act, [DeviceUse(region, writes, act)])
 
     def issue(
         self, queue: Queue, command: Launch | Copy, ran: Footprint | None = None
@@ -192,7 +215,7 @@ class VirtualGPU:
         operation = self.scheduler.enqueue(queue, name, work)
         operation.correlation = correlation
         role: Role = "copy" if isinstance(command, Copy) else "launch"
-        self.note_call(role, correlation=correlation, site=operation.site)
+        operation.call = self.note_call(role, correlation=correlation, site=operation.site)
         self.detector.device_uses(operation, reads, writes)
         for listener in self.listeners:
             listener(command, writes)

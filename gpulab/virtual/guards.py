@@ -56,6 +56,12 @@ class Guards:
             if region.overlaps(guard.use.region):
                 self._settle(guard)
 
+    def deliver_all(self) -> None:
+        """Without a check."""
+        for guard in self._downloads:
+            if guard.payload is not None:
+                as_bytes(guard.use.region.values)[:] = guard.payload
+
     def search_for_poison(self, array: NDArray[Any]) -> None:
         """Report a download whose poison has been copied into this host array."""
         if not self._poisoners or array.dtype.hasobject:
@@ -68,7 +74,7 @@ class Guards:
 
     def _add(self, guard: _Guard) -> None:
         self._index_for(guard).put(guard.use.region, guard, guard)
-        guard.use.operation.when_known.append(lambda: self._settle(guard))
+        guard.use.operation.when_awaited.append(lambda: self._settle(guard))
 
     def _settle(self, guard: _Guard) -> None:
         region = guard.use.region

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from gpulab.trace import DEFAULT_STREAM, Hazard, Touch, lane
 from gpulab.virtual.hazards import Conflict, DeviceUse, HostUse
-from gpulab.virtual.scheduler import Queue
+from gpulab.virtual.scheduler import HOST, Queue
 
 StreamNumber = Callable[[Queue], int]
 
@@ -17,6 +17,12 @@ def describe(conflict: Conflict, count: int, number: StreamNumber, origin_ns: in
         missing = (
             "a reference. The buffer was dropped, so the pool handed its bytes out again. "
             f"Keep it until the {first.operation.name} has finished."
+        )
+    elif conflict.between_threads:
+        kind = "two threads use a buffer with no order"
+        missing = (
+            "an order between the threads. Take the task's `future.result()` before using its "
+            "buffer, and be done with a buffer before submitting a task that reuses it."
         )
     elif isinstance(second, HostUse):
         verb = "writes" if second.writes else "reads"
@@ -41,6 +47,8 @@ def _touch(use: DeviceUse | HostUse, number: StreamNumber, origin_ns: int) -> To
         return Touch(use.how, use.writes, None, max(0, use.at_ns - origin_ns), use.site)
     operation = use.operation
     at_ns = max(0, operation.start_ns - origin_ns)
+    if operation.queue.id == HOST:
+        return Touch("another thread", use.writes, None, at_ns, use.site)
     return Touch(f"the {operation.name}", use.writes, number(operation.queue), at_ns, use.site)
 
 

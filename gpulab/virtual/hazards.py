@@ -1,19 +1,21 @@
 """Finds hazards: two uses of the same bytes, one a write, with no order between them.
 
-Only uses that the host has not waited for are kept. All later work is issued by the host, so
-it follows whatever the host knows to have ended.
+Only uses that some thread has not waited for are kept. All later work is issued by a thread, so
+it follows whatever every thread knows to have ended.
 """
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from gpulab.trace import Site
 from gpulab.virtual.regions import Region, RegionIndex
-from gpulab.virtual.scheduler import Operation, Wait
+from gpulab.virtual.scheduler import Clock, Operation, Wait
 
 
 @dataclass(eq=False, slots=True)
 class DeviceUse:
+    """While there are other threads, a thread's own use is kept as one of these too."""
+
     region: Region
     writes: bool
     operation: Operation
@@ -39,11 +41,15 @@ class HostUse:
     how: str = "the host"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Conflict:
     first: DeviceUse
     second: DeviceUse | HostUse
     last_wait: Wait | None = None
+    between_threads: bool = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.between_threads = self.first.operation.was_awaited  # only by some other thread
 
 
 class HazardDetector:
@@ -57,19 +63,23 @@ class HazardDetector:
         uses += [DeviceUse(region, True, operation) for region in writes if region.values.size]
         for use in uses:
             for earlier in self._rivals(use):
-                if not operation.follows(earlier.operation):
+                if not earlier.operation.is_before(operation.clock):
                     if use.region.overlaps(earlier.region):
                         self._report(Conflict(earlier, use, operation.queue.last_wait))
                 elif use.writes and use.region.covers(earlier.region):
                     # Whatever would race with the earlier use must race with this write too.
                     self.forget(earlier)
+        self.remember(operation, uses)
+
+    def remember(self, operation: Operation, uses: list[DeviceUse]) -> None:
         for use in uses:
             self._index_for(use).put(use.region, use.key, use)
-        operation.when_known.append(lambda: self.forget(*uses))
+        operation.when_retired = lambda: self.forget(*uses)
 
-    def host_uses(self, use: HostUse) -> bool:
+    def host_uses(self, use: HostUse, known: Clock) -> bool:
         """Report what is still in flight on these bytes, and say whether there was any."""
-        rivals = [rival for rival in self._rivals(use) if use.region.overlaps(rival.region)]
+        unordered = [rival for rival in self._rivals(use) if not rival.operation.is_before(known)]
+        rivals = [rival for rival in unordered if use.region.overlaps(rival.region)]
         for rival in rivals:
             self._report(Conflict(rival, use))
         return bool(rivals)
@@ -85,6 +95,9 @@ class HazardDetector:
         rivals = self._writes.near(use.region)
         if use.writes:
             rivals += self._reads.near(use.region)
+        # A pool has a lock, so memory that one thread was done with is safe for the next.
+        buffer = use.region.buffer
+        rivals = [r for r in rivals if r.region.buffer is buffer or not r.operation.was_awaited]
         # Addresses differ between runs, so the index's own order must not reach a report.
         return sorted(rivals, key=lambda rival: (rival.operation.queue.id, rival.operation.number))
 

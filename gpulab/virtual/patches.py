@@ -5,8 +5,9 @@ import sys
 import timeit
 import weakref
 from collections.abc import Callable
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack
-from functools import wraps
+from functools import partial, wraps
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -18,13 +19,16 @@ from gpulab.virtual.api import modules
 from gpulab.virtual.api.pinned_array import PinnedArray, converted
 from gpulab.virtual.api.pinned_memory import PinnedMemoryPointer
 from gpulab.virtual.api.surface import is_ours
+from gpulab.virtual.gpu import current
+from gpulab.virtual.thread_pools import Pool
 from gpulab.virtual.user_time import virtual_time
 
 # Each of these would turn a PinnedArray into a plain one, which notices nothing.
 CONVERSIONS = {name: getattr(np, name) for name in ("array", "asarray", "ascontiguousarray")}
-FROMBUFFER = np.frombuffer
+FROMBUFFER, SUBMIT, SHUTDOWN = np.frombuffer, ThreadPoolExecutor.submit, ThreadPoolExecutor.shutdown
 
 _patches = ExitStack()
+_pools: weakref.WeakKeyDictionary[ThreadPoolExecutor, Pool] = weakref.WeakKeyDictionary()
 _reasons_to_watch: set[object] = set()
 
 
@@ -40,6 +44,8 @@ def stand_in_for_cupy() -> None:
     for name in modules.MEMBERS:
         import_module(name)
     _replace(np, "frombuffer", _frombuffer)
+    _replace(ThreadPoolExecutor, "submit", _submit)
+    _replace(ThreadPoolExecutor, "shutdown", _shutdown)
 
 
 def follow_user_code(default_timer: bool = False) -> None:
@@ -57,6 +63,7 @@ def follow_user_code(default_timer: bool = False) -> None:
     if default_timer:
         _replace(timeit, "default_timer", virtual_time.perf_counter)
     _watch_conversions(follow_user_code)
+    current().threads.one_at_a_time = True
 
 
 def undo() -> None:
@@ -65,13 +72,34 @@ def undo() -> None:
     vars(np).update(CONVERSIONS)
 
 
-def _replace(module: ModuleType, name: str, replacement: object) -> None:
+def _replace(module: object, name: str, replacement: object) -> None:
     _patches.callback(setattr, module, name, getattr(module, name))
     setattr(module, name, replacement)
 
 
 def _remove_cupy() -> dict[str, ModuleType]:
     return {name: sys.modules.pop(name) for name in list(sys.modules) if is_ours(name)}
+
+
+@wraps(SUBMIT)  # type: ignore[arg-type]
+def _submit(executor: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """A pool is modelled if its first task comes from the user's own code."""
+    caller = sys._getframe(1)
+    while caller.f_back and caller.f_globals.get("__name__") == Executor.__module__:  # `map`
+        caller = caller.f_back
+    is_unused = not (executor in _pools or executor._threads or executor._shutdown)
+    if is_unused and is_user_file(caller.f_code.co_filename):
+        _pools[executor] = Pool(executor)
+    if executor in _pools:
+        return _pools[executor].submit(partial(function, *args, **kwargs))
+    return SUBMIT(executor, function, *args, **kwargs)
+
+
+@wraps(SHUTDOWN)
+def _shutdown(executor: Any, *args: Any, **kwargs: Any) -> None:
+    if executor in _pools:
+        _pools[executor].shutdown(*args, **kwargs)
+    SHUTDOWN(executor, *args, **kwargs)
 
 
 @wraps(FROMBUFFER)

@@ -116,6 +116,11 @@ class RegionIndex(Generic[Item]):
     def __init__(self) -> None:
         self._grids: dict[int, dict[int, dict[Hashable, tuple[Region, Item]]]] = {}
 
+    def __iter__(self) -> Iterator[Item]:
+        for grid in self._grids.values():
+            for entries in grid.values():
+                yield from (item for _, item in entries.values())
+
     def put(self, region: Region, key: Hashable, item: Item) -> None:
         """File an item, replacing any with the same bounds and key."""
         level, cell = _place(region)

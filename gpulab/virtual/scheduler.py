@@ -7,16 +7,21 @@ Time and order are kept apart on purpose. `done` says when an operation ended in
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import count, islice
 
 import simpy
 
 from gpulab.callsites import calling_site
 from gpulab.errors import GpuLabError
-from gpulab.trace import DEFAULT_STREAM, Site
+from gpulab.trace import DEFAULT_STREAM, Call, Site
 
 MOST_OPERATIONS = 500_000
+FIRST_STREAM_HANDLE = 3  # CUDA has set the lower ones aside
+HOST = -1  # the id of a queue that holds one thread's own uses of pinned memory
 
 Steps = Generator[simpy.Event, None, None]
+Clock = dict["Queue", int]  # for each queue, the number of the last operation that counts
 
 
 @dataclass(eq=False)
@@ -27,9 +32,14 @@ class Queue:
     sms: tuple[int, ...] | None = None  # a green context's partition; None for all of them
     closed: bool = False
     issued: int = 0
+    awaited: int = 0  # how many some thread knows to have ended
     last_wait: "Wait | None" = None
-    # Issued, and not yet known by the host to have ended.
+    # Issued, and not yet known by every thread to have ended.
     in_flight: "deque[Operation]" = field(default_factory=deque)
+
+    @property
+    def retired(self) -> int:
+        return self.issued - len(self.in_flight)
 
 
 @dataclass(eq=False, slots=True)
@@ -37,20 +47,26 @@ class Operation:
     name: str
     queue: Queue
     number: int
-    clock: dict[Queue, int]
+    clock: Clock
     site: Site | None
     done: simpy.Event = field(init=False)
     start_ns: int = 0
     end_ns: int = 0
     correlation: int | None = None
-    when_known: list[Callable[[], None]] = field(default_factory=list)
+    call: Call | None = None  # that issued it, if it was recorded
+    when_awaited: list[Callable[[], None]] = field(default_factory=list)
+    when_retired: Callable[[], None] | None = None
 
     @property
-    def known_to_host(self) -> bool:
-        return self.number <= self.queue.issued - len(self.queue.in_flight)
+    def was_awaited(self) -> bool:
+        return self.number <= self.queue.awaited
 
-    def follows(self, earlier: "Operation") -> bool:
-        return earlier.number <= self.clock.get(earlier.queue, 0) or earlier.known_to_host
+    @property
+    def has_ended(self) -> bool:
+        return self.was_awaited or self.done.processed
+
+    def is_before(self, clock: Clock) -> bool:
+        return self.number <= max(clock.get(self.queue, 0), self.queue.retired)
 
 
 @dataclass(frozen=True)
@@ -61,13 +77,27 @@ class Wait:
     recording: Operation | None
 
 
+@dataclass(eq=False)
+class Host:
+    """What one thread knows to have ended. Threads that are not modelled all share one."""
+
+    known: Clock = field(default_factory=dict)
+    own: Queue = field(default_factory=lambda: Queue(HOST))
+
+
 class Scheduler:
     def __init__(self, launch_delay_ns: int) -> None:
         self.env = simpy.Environment()
         self.default = Queue(DEFAULT_STREAM)
+        self.queues = {DEFAULT_STREAM: self.default}
+        self.host = Host()  # of the thread whose turn it is
+        self.hosts = [self.host]  # with one for each task that has not finished
+        # While there are tasks, this lets time pass until a condition holds.
+        self.take_turns: Callable[[Callable[[], bool]], None] | None = None
         self._launch_delay_ns = launch_delay_ns
-        self._queues_made = 0
+        self._queue_ids = count(FIRST_STREAM_HANDLE)
         self._in_flight = 0
+        self._was_interrupted = False
         # Dictionaries stand in for sets here, because their order is the same in every run.
         self._busy: dict[Queue, None] = {}
         self._ahead_of_default: dict[Queue, None] = {}
@@ -77,13 +107,27 @@ class Scheduler:
         return int(self.env.now)
 
     def new_queue(self, blocking: bool, priority: int, sms: tuple[int, ...] | None) -> Queue:
-        self._queues_made += 1
-        return Queue(self._queues_made, blocking, priority, sms)
+        queue = Queue(next(self._queue_ids), blocking, priority, sms)
+        self.queues[queue.id] = queue
+        return queue
 
     def spend(self, nanoseconds: int) -> None:
         """The host is busy for this long, while the GPU goes on."""
-        if nanoseconds > 0:
+        if nanoseconds > 0 and self.take_turns:
+            timeout = self.env.timeout(nanoseconds)
+            self.run_until(lambda: timeout.processed)
+        elif nanoseconds > 0:
             self.env.run(until=self.now_ns + nanoseconds)
+            self._pass_on_interrupt()
+
+    def run_until(self, is_over: Callable[[], bool]) -> None:
+        """Let time pass. The host learns nothing from this alone."""
+        if self.take_turns:
+            self.take_turns(is_over)
+        env = self.env
+        while not is_over() and env is self.env:  # which `start_afresh` replaces
+            env.step()
+        self._pass_on_interrupt()
 
     def enqueue(
         self,
@@ -97,22 +141,30 @@ class Scheduler:
                 f"The virtual GPU holds at most {MOST_OPERATIONS:,} operations that the host has "
                 "not waited for. Synchronize now and then, or use fewer, larger operations."
             )
-        earlier = self.ahead_of(queue)
-        if after is not None and not after.known_to_host:
-            earlier.append(after)
-
-        queue.issued += 1
-        clock = _merged_clock(earlier) | {queue: queue.issued}
-        operation = Operation(name, queue, queue.issued, clock, calling_site())
-        operation.done = self.env.process(self._run(operation, [e.done for e in earlier], work))
-
-        queue.in_flight.append(operation)
-        self._in_flight += 1
-        self._busy[queue] = None
+        earlier = self.ahead_of(queue) + ([after] if after else [])
+        operation = self._add(queue, name, [each.clock for each in earlier])
+        pending = [each.done for each in earlier if not each.was_awaited]
+        operation.done = self.env.process(self._run(operation, pending, work))
         if queue is self.default:
             self._ahead_of_default.clear()
         elif queue.blocking:
             self._ahead_of_default[queue] = None
+        return operation
+
+    def host_acts(self) -> Operation:
+        """A use of memory by this thread, which other threads do not yet know of."""
+        operation = self._add(self.host.own, "thread", [])
+        self.host.known[operation.queue] = operation.queue.awaited = operation.number
+        operation.start_ns = self.now_ns
+        return operation
+
+    def _add(self, queue: Queue, name: str, earlier: list[Clock]) -> Operation:
+        clock = merged([*earlier, self.host.known]) | {queue: queue.issued + 1}
+        operation = Operation(name, queue, queue.issued + 1, clock, calling_site())
+        self._busy[queue] = None
+        queue.issued += 1
+        queue.in_flight.append(operation)
+        self._in_flight += 1
         return operation
 
     def ahead_of(self, queue: Queue) -> list[Operation]:
@@ -131,26 +183,43 @@ class Scheduler:
         return [queue.in_flight[-1]] if queue.in_flight else []
 
     def everything(self) -> list[Operation]:
-        return [queue.in_flight[-1] for queue in self._busy]
-
-    def run_until(self, event: simpy.Event) -> None:
-        """Let time pass. The host learns nothing from this alone."""
-        while not event.processed:
-            self.env.step()
+        return [queue.in_flight[-1] for queue in self._busy if queue.id != HOST]
 
     def wait_for(self, operations: Iterable[Operation]) -> None:
         """The host waits, and so knows that these and all before them have ended."""
         for operation in operations:
-            self.run_until(operation.done)
-            for queue, number in operation.clock.items():
-                self._retire(queue, number)
+            self.run_until(partial(getattr, operation, "has_ended"))
+            self.learn(self.host, operation.clock)
+
+    def learn(self, host: Host, clock: Clock) -> None:
+        host.known = merged([host.known, clock])
+        for queue, number in clock.items():
+            first, queue.awaited = queue.awaited - queue.retired, max(queue.awaited, number)
+            for operation in islice(queue.in_flight, first, max(first, number - queue.retired)):
+                while operation.when_awaited:
+                    operation.when_awaited.pop()()
+            self._retire(queue, min(each.known.get(queue, 0) for each in self.hosts))
+
+    def pool_knowledge(self, host: Host) -> None:
+        """From now on there is only this host, and it knows all that any thread did."""
+        self.host, self.hosts = host, [host]
+        self.learn(host, {queue: queue.awaited for queue in self._busy})
+
+    def start_afresh(self) -> None:
+        """Everything counts as ended. An interrupt may have left the simulation in any state."""
+        self.env, self._was_interrupted = simpy.Environment(self.env.now), False
+        for queue in self._busy:
+            queue.in_flight.clear()
+            queue.awaited = queue.issued
+        self._in_flight, self._busy, self._ahead_of_default = 0, {}, {}
 
     def _retire(self, queue: Queue, number: int) -> None:
         while queue.in_flight and queue.in_flight[0].number <= number:
             operation = queue.in_flight.popleft()
             self._in_flight -= 1
-            while operation.when_known:
-                operation.when_known.pop()()
+            if operation.when_retired:
+                operation.when_retired()
+                operation.when_retired = None
         if not queue.in_flight:
             self._busy.pop(queue, None)
             self._ahead_of_default.pop(queue, None)
@@ -161,20 +230,27 @@ class Scheduler:
         earlier: list[simpy.Event],
         work: Callable[[Operation], Steps] | None,
     ) -> Steps:
-        yield self.env.timeout(self._launch_delay_ns)
-        while earlier:
-            yield earlier.pop()
-        operation.start_ns = self.now_ns
-        if work is not None:
-            yield from work(operation)
-        operation.end_ns = self.now_ns
+        try:
+            yield self.env.timeout(self._launch_delay_ns)
+            while earlier:
+                yield earlier.pop()
+            operation.start_ns = self.now_ns
+            if work is not None:
+                yield from work(operation)
+            operation.end_ns = self.now_ns
+        except KeyboardInterrupt:  # SimPy would hold it back, perhaps until a later cell
+            self._was_interrupted = True
+
+    def _pass_on_interrupt(self) -> None:
+        if self._was_interrupted:
+            raise KeyboardInterrupt
 
 
-def _merged_clock(operations: list[Operation]) -> dict[Queue, int]:
-    """The latest entry for each queue, less what the host knows, which orders everything."""
-    merged: dict[Queue, int] = {}
-    for operation in operations:
-        for queue, number in operation.clock.items():
-            if number > merged.get(queue, queue.issued - len(queue.in_flight)):
-                merged[queue] = number
-    return merged
+def merged(clocks: list[Clock]) -> Clock:
+    """The latest entry for each queue, less what every thread knows, which orders everything."""
+    latest: Clock = {}
+    for clock in clocks:
+        for queue, number in clock.items():
+            if number > latest.get(queue, queue.retired):
+                latest[queue] = number
+    return latest

@@ -1,5 +1,6 @@
 """Choosing a device. Each fault gets one message, with its cause and its remedy."""
 
+import os
 import sys
 from types import SimpleNamespace
 
@@ -7,7 +8,7 @@ import psutil
 import pytest
 
 import gpulab
-from gpulab import cli, session
+from gpulab import callsites, cli, session
 from gpulab.errors import GpuLabError
 from gpulab.hardware import discovery
 from gpulab.hardware.discovery import Driver, Gpu
@@ -142,3 +143,9 @@ def test_with_almost_no_memory_an_experiment_refuses(gpu, monkeypatch):
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=10 * MiB))
     with pytest.raises(GpuLabError, match="Only 10 MiB of RAM is free"):
         session.backend().device.fit(256 * MiB, buffers=6)
+
+
+def test_a_script_beside_the_library_with_a_like_name_is_the_users():
+    library = os.path.dirname(gpulab.__file__)
+    assert callsites.is_user_file(f"{library}_example.py")
+    assert not callsites.is_user_file(gpulab.__file__)

@@ -88,8 +88,8 @@ class _Arena:
         index = bisect_left(self.free_chunks, (size, 0), key=_best_fit_order)
         if index == len(self.free_chunks):
             return None
-        chunk = self.free_chunks.pop(index)
-        chunk.free = False
+        chunk = self.free_chunks[index]
+        self.remove(chunk)
         if chunk.size > size:
             rest = _Chunk(chunk.allocation, chunk.offset + size, chunk.size - size)
             _link(rest, chunk.after)
@@ -108,10 +108,11 @@ class _Arena:
             chunk.before.size += chunk.size
             _link(chunk.before, chunk.after)
             chunk = chunk.before
-        chunk.free = True
         insort(self.free_chunks, chunk, key=_best_fit_order)
+        chunk.free = True
 
     def remove(self, chunk: _Chunk) -> None:
+        chunk.free = False  # first here and last in `put`, so an interrupt can only lose a chunk
         index = bisect_left(self.free_chunks, _best_fit_order(chunk), key=_best_fit_order)
         del self.free_chunks[index]
 

@@ -10,6 +10,7 @@ from gpulab.virtual.api import indexing
 from gpulab.virtual.api.array import ROUTINES
 from gpulab.virtual.api.errors import Missing
 from gpulab.virtual.api.surface import OFFERED, Offered, is_ours
+from gpulab.virtual.entry import with_entries
 
 
 def _members(row: Offered) -> dict[str, Any]:
@@ -22,10 +23,16 @@ def _members(row: Offered) -> dict[str, Any]:
     return {names[0]: getattr(source, names[-1]) for names in spellings}
 
 
+def _as_entry(member: Any) -> Any:
+    is_modelled = getattr(member, "__module__", "").startswith(("gpulab.", "cupy"))
+    return with_entries(member) if is_modelled else member
+
+
 MEMBERS: dict[str, dict[str, Any]] = {"cupy": {"__version__": "14.2.0+virtual"}}
 for _row in OFFERED:
+    _made = {name: _as_entry(member) for name, member in _members(_row).items()}
     for _module in _row.modules:
-        MEMBERS.setdefault(_module, {}).update(_members(_row))
+        MEMBERS.setdefault(_module, {}).update(_made)
 ROUTINES.update(MEMBERS["cupy"], __getitem__=indexing.get_item, __setitem__=indexing.set_item)
 ROUTINES.update({f"linalg.{name}": routine for name, routine in MEMBERS["cupy.linalg"].items()})
 

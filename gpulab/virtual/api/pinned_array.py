@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from gpulab.virtual.api.pinned_memory import alloc_pinned_memory
+from gpulab.virtual.entry import entry
 from gpulab.virtual.gpu import current
 from gpulab.virtual.regions import Scattered, as_view_key
 
@@ -85,6 +86,7 @@ def _plain(array: NDArray[Any]) -> NDArray[Any]:
     return array.view(np.ndarray)
 
 
+@entry
 def _notice(array: NDArray[Any], writes: bool, key: Any = ...) -> None:
     parts = key if isinstance(key, tuple) else (key,)
     picks = any(isinstance(part, list | np.ndarray) for part in parts)

@@ -130,7 +130,7 @@ def keep_alive(source: Any, upload: Operation) -> None:
 def _release_finished_sources() -> None:
     gpu = current()
     kept_alive = gpu.state(_Allocation).kept_alive
-    while kept_alive and kept_alive[0][0].done.processed:
+    while kept_alive and kept_alive[0][0].has_ended:
         upload, source = kept_alive.popleft()
         region, still_held = gpu.pinned_ranges.region_of(source), weakref.ref(_owner(source))
         del source

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from gpulab.virtual.api.device import device_synchronize
 from gpulab.virtual.api.streams import Event, get_elapsed_time
+from gpulab.virtual.entry import entry, stays_outside
 from gpulab.virtual.gpu import current
 
 
@@ -31,6 +32,7 @@ class BenchmarkResult:
         return self.to_str(show_gpu=True)
 
 
+@stays_outside
 def benchmark(
     func: Callable[..., Any],
     args: tuple[Any, ...] = (),
@@ -46,7 +48,7 @@ def benchmark(
     name = func.__name__ if name is None else name
     if not isinstance(args, tuple):
         raise ValueError("`args` should be of tuple type.")
-    scheduler = current().scheduler
+    now_ns = entry(lambda: current().scheduler.now_ns)
     start, stop = Event(), Event()
     for _ in range(n_warmup):
         func(*args, **kwargs or {})
@@ -55,15 +57,15 @@ def benchmark(
 
     host_seconds: list[float] = []
     device_seconds: list[float] = []
-    deadline_ns = scheduler.now_ns + max_duration * 1e9
-    while len(host_seconds) < n_repeat and scheduler.now_ns <= deadline_ns:
+    deadline_ns = now_ns() + max_duration * 1e9
+    while len(host_seconds) < n_repeat and now_ns() <= deadline_ns:
         start.record()
-        called_ns = scheduler.now_ns
+        called_ns = now_ns()
         func(*args, **kwargs or {})
-        host_seconds.append((scheduler.now_ns - called_ns) / 1e9)
+        host_seconds.append((now_ns() - called_ns) / 1e9)
         stop.record()
         stop.synchronize()
-        device_seconds.append(get_elapsed_time(start, stop) / 1e3)
+        device_seconds.append(entry(get_elapsed_time)(start, stop) / 1e3)
     return BenchmarkResult(name, np.array(host_seconds), np.array([device_seconds]))
 
 
@@ -73,13 +75,13 @@ class _OpenRanges(list[tuple[str, int]]):
 
 def range_push(message: str, id_color: int = -1) -> None:
     gpu = current()
-    gpu.state(_OpenRanges).append((message, gpu.scheduler.now_ns))
+    gpu.thread_state(_OpenRanges).append((message, gpu.scheduler.now_ns))
 
 
 def range_pop() -> None:
     gpu = current()
-    if gpu.state(_OpenRanges):
-        gpu.host_span("range", *gpu.state(_OpenRanges).pop())
+    if gpu.thread_state(_OpenRanges):
+        gpu.host_span("range", *gpu.thread_state(_OpenRanges).pop())
 
 
 class time_range:  # noqa: N801

@@ -85,7 +85,8 @@ def _run(describe: Callable[..., Launch]) -> commands.Footprint:
     )
     if gpu.recording:
         gpu.recording.launches.append(counted)
-        gpu.recording.notes |= dict.fromkeys(outcome.notes)
+    for note in outcome.notes:
+        gpu.note(note)
     return commands.Footprint(cost, reads, writes)
 
 

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 from gpulab.callsites import calling_site
 from gpulab.trace import DEFAULT_STREAM
 from gpulab.virtual.api.errors import CUDARuntimeError, Missing
+from gpulab.virtual.entry import stays_outside
 from gpulab.virtual.gpu import current
 from gpulab.virtual.scheduler import Operation, Queue, Wait
 
@@ -124,17 +125,19 @@ class Stream:
         return False
 
     def use(self) -> Self:
-        current().state(_Selection).stream = self
+        current().thread_state(_Selection).stream = self
         return self
 
     def __enter__(self) -> Self:
-        current().state(_Selection).entered.append(self)
+        current().thread_state(_Selection).entered.append(self)
         return self.use()
 
+    @stays_outside
     def __exit__(self, *exception: object) -> None:
-        entered = current().state(_Selection).entered
-        entered.pop()
-        entered[-1].use()
+        selection = current().thread_state(_Selection)
+        while len(selection.entered) > 1 and selection.entered.pop() is not self:
+            pass  # an interrupt has kept an inner block from ending
+        selection.stream = selection.entered[-1]
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Stream) and self._queue is other._queue
@@ -162,8 +165,12 @@ def new_queue(blocking: bool, priority: int | None, sms: tuple[int, ...] | None 
     return gpu.scheduler.new_queue(blocking, min(0, max(highest, priority or 0)), sms)
 
 
+def leave_all_streams() -> None:
+    vars(current().thread_state(_Selection)).update(vars(_Selection()))
+
+
 def get_current_stream(device_id: int = -1) -> Stream:
-    return current().state(_Selection).stream
+    return current().thread_state(_Selection).stream
 
 
 def queue_of(stream: Any = None) -> Queue:
@@ -206,7 +213,7 @@ def poll_cost() -> None:
     time polled so far, which bounds both the error and the number of turns.
     """
     gpu = current()
-    polling = gpu.state(_Polling)
+    polling = gpu.thread_state(_Polling)
     if gpu.scheduler.now_ns != polling.last_ns:
         polling.began_ns = gpu.scheduler.now_ns
     polled_us = (gpu.scheduler.now_ns - polling.began_ns) / 1000
@@ -216,7 +223,7 @@ def poll_cost() -> None:
 
 def _poll(operations: list[Operation]) -> bool:
     poll_cost()
-    if not all(operation.done.processed for operation in operations):
+    if not all(operation.has_ended for operation in operations):
         return False
     current().scheduler.wait_for(operations)
     return True

@@ -80,9 +80,8 @@ def _upload_pageable(
     else:
         # The call returns once the last piece is staged, which is no promise that it has arrived.
         operation = gpu.issue(queue, Copy("upload", target, source, whole_ns))
-        gpu.scheduler.run_until(operation.done)
-    if gpu.recording is not None:
-        call = gpu.recording.calls[-1]
+        gpu.scheduler.run_until(lambda: operation.has_ended)
+    if call := operation.call:
         call.start_ns, call.end_ns = start_ns, gpu.scheduler.now_ns
     gpu.host_span("wait", "copy call", start_ns, correlation=operation.correlation)
     return operation

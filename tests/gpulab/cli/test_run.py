@@ -94,3 +94,66 @@ def test_bad_options_stop_it_before_the_script_runs(run, tmp_path, options, word
     assert (done.returncode, done.stdout) == (2, "")
     assert words in done.stderr
     assert (tmp_path / "script.py").read_text() == "print('ran')"
+
+
+SOLVER = """import cupy as cp
+x = cp.ones(1000)
+for step in range(50):
+    x = (cp.sqrt(x + 1) * 2 - 1) * x / x + 0
+    if cp.abs(x).max() > 100:
+        break
+"""
+
+
+def test_it_ends_with_the_findings_and_the_report_has_them(run, tmp_path):
+    done = run(SOLVER, "--report", "r.json")
+    report = json.loads((tmp_path / "r.json").read_text())
+    lines = {each["kind"]: each["sites"][0]["line"] for each in report["findings"]}
+    assert (done.returncode, lines) == (0, {"launch_bound": 4, "host_waits": 5})
+    assert report["diagnosis"]["gpus"][0]["launching_ms"] > report["wall_ms"] / 2
+    assert "launching took" in done.stderr
+    assert done.stderr.splitlines()[-1].startswith("Predicted with all of them mended")
+
+
+def test_it_says_that_the_virtual_gpu_does_not_see_pytorch(run, tmp_path):
+    (tmp_path / "torch.py").write_text("")
+    done = run("import torch", "--report", "r.json")
+    assert "whose work the virtual GPU does not see" in done.stderr
+    assert json.loads((tmp_path / "r.json").read_text())["findings"] == []
+
+
+def test_the_scripts_own_code_costs_what_it_took_and_the_date_is_real(run):
+    done = run(
+        "import time, datetime, cupy as cp\n"
+        "start, real = time.perf_counter(), datetime.datetime.now()\n"
+        "while (datetime.datetime.now() - real).total_seconds() < 0.2: pass\n"
+        "took = (datetime.datetime.now() - real).total_seconds()\n"
+        "print(time.perf_counter() - start >= took, abs(time.time() - real.timestamp()) < 60)\n"
+        "cp.ones(20_000_000).sum()\n"
+    )
+    assert done.stdout == "True True\n"
+
+
+def test_our_own_work_is_not_charged(run):
+    source = (
+        "import time, cupy as cp\nx = cp.ones(4_000_000)\n"
+        "start, real = time.time(), time.process_time()\n"
+        "for _ in range(10): cp.exp(x, out=x)\n"
+        "print((time.time() - start) / (time.process_time() - real) < 0.5)"
+    )
+    assert run(source).stdout == "True\n"
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "import threading\nthreading.Timer(0.2, cp.cuda.malloc_managed, [8]).start()",
+        "from concurrent.futures import *\nThreadPoolExecutor().submit(cp.cuda.malloc_managed, 8)",
+        "try: cp.cuda.malloc_managed(8)\nexcept Exception: pass",
+    ],
+)
+def test_a_refusal_anywhere_makes_the_run_incomplete(run, source, tmp_path):
+    done = run(f"import cupy as cp\n{source}", "--report", "r.json")
+    assert (done.returncode, "No hazard" in done.stderr) == (4, False)
+    assert "The run is incomplete" in done.stderr
+    assert json.loads((tmp_path / "r.json").read_text())["hazards_checked"] is False

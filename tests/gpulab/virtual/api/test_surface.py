@@ -1,5 +1,3 @@
-import threading
-
 import pytest
 
 from gpulab.errors import UnsupportedError
@@ -37,18 +35,3 @@ def test_the_error_names_the_call_and_what_to_use(cp, source):
 def test_the_manual_lists_what_the_table_does():
     page = surface_docs.PAGE.read_text("utf-8")
     assert surface_docs.tables() in page, f"run `python -m {surface_docs.__name__}`"
-
-
-def test_a_second_thread_is_refused_not_guessed_at(cp):
-    errors = []
-
-    def work():
-        try:
-            cp.ones(4)
-        except UnsupportedError as error:
-            errors.append(str(error))
-
-    thread = threading.Thread(target=work)
-    thread.start()
-    thread.join()
-    assert "one host thread" in errors[0]

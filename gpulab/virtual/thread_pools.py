@@ -1,0 +1,226 @@
+"""The user's `ThreadPoolExecutor`, whose tasks overlap in virtual time. See `threads.py`.
+
+A task knows what its submitter knew. Whoever sees that its future is done knows what the task did.
+"""
+
+import threading
+import weakref
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from itertools import count
+from typing import Any
+
+from gpulab.virtual.api.streams import poll_cost
+from gpulab.virtual.entry import entry
+from gpulab.virtual.gpu import VirtualGPU, current
+from gpulab.virtual.scheduler import Clock, Host
+from gpulab.virtual.signalling import can_signal
+from gpulab.virtual.threads import Worker, WorkerThread
+
+
+@entry
+def _await(is_over: Callable[[], bool], seconds: float | None) -> bool:
+    """In virtual time. Returns False if the wait has to go on in real time."""
+    gpu = current()
+    if gpu.scheduler.take_turns:
+        timeout = (
+            None if seconds is None else gpu.scheduler.env.timeout(max(0, round(seconds * 1e9)))
+        )
+        gpu.scheduler.take_turns(lambda: is_over() or bool(timeout and timeout.processed))
+    return is_over() or bool(gpu.threads.modelled)
+
+
+class _Waiting(threading.Condition):
+    """What `Future.result` waits on."""
+
+    def __init__(self, gpu: VirtualGPU, is_over: Callable[[], bool]) -> None:
+        super().__init__(gpu.threads.lock)
+        self._is_over = is_over
+
+    def wait(self, timeout: float | None = None) -> bool:
+        return self._is_over() if _await(self._is_over, timeout) else super().wait(timeout)
+
+
+class _Signal(threading.Event):
+    """What `wait` and `as_completed` wait on."""
+
+    def wait(self, timeout: float | None = None) -> bool:
+        return self.is_set() if _await(self.is_set, timeout) else super().wait(timeout)
+
+
+class _Waiters(list[Any]):
+    def append(self, waiter: Any) -> None:
+        if not isinstance(waiter.event, _Signal):
+            waiter.event = _Signal()
+        super().append(waiter)
+
+
+class ModelledFuture(Future[Any]):
+    """Python's own waits all look at `_state`, and sleep on `_condition` or among `_waiters`."""
+
+    _serials = count()
+
+    def __init__(self, gpu: VirtualGPU) -> None:
+        self._gpu, self._serial = gpu, next(self._serials)
+        self.known: Clock = {}
+        super().__init__()
+        self._condition, self._waiters = _Waiting(gpu, super().done), _Waiters()
+
+    @property
+    def _state(self) -> str:
+        if self.known:
+            with self._gpu.threads.lock:
+                worker = self._gpu.threads.worker
+                self._gpu.scheduler.learn(
+                    worker.host if worker else self._gpu.threads.main, self.known
+                )
+        return self._true_state
+
+    @_state.setter
+    def _state(self, state: str) -> None:
+        self._true_state = state
+
+    def done(self) -> bool:
+        entry(poll_cost)()
+        return super().done()
+
+    def add_done_callback(self, fn: Callable[[Future[Any]], object]) -> None:
+        entry(self._gpu.threads.let_go)()  # it could tell any thread, in any way
+        super().add_done_callback(fn)
+
+    def __hash__(self) -> int:
+        return self._serial  # so that a set of them has the same order in every run
+
+
+@dataclass
+class Task:
+    work: Callable[[], Any]
+    future: ModelledFuture
+    submitter: Host  # a copy, which stands for the task among the scheduler's hosts until it starts
+
+
+class Pool:
+    def __init__(self, executor: ThreadPoolExecutor) -> None:
+        self._gpu = current()
+        self._most_workers = executor._max_workers
+        self._initialize = _initializer_of(executor)
+        self._waiting: deque[Task] = deque()
+        self._tasks: dict[Worker, Task | None] = {}
+        self.is_closed = False
+        weakref.finalize(executor, self._gpu.defer, self._close)
+
+    @entry
+    def submit(self, work: Callable[[], Any]) -> Future[Any]:
+        if self.is_closed:
+            raise RuntimeError("cannot schedule new futures after shutdown")
+        threads, scheduler = self._gpu.threads, self._gpu.scheduler
+        task = Task(work, ModelledFuture(self._gpu), Host(dict(scheduler.host.known)))
+        can_model = threads.modelled or not threads.unfinished_tasks
+        if can_model and not can_signal([work, self._initialize]):
+            scheduler.hosts.append(task.submitter)
+        else:
+            threads.let_go()
+        threads.unfinished_tasks += 1
+        self._waiting.append(task)
+        self._hand_out()
+        return task.future
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        with self._gpu.threads.lock:
+            for task in self._waiting if cancel_futures else ():
+                task.future.cancel()
+            self._close()
+            if wait:
+                self._join()
+
+    def _close(self) -> None:
+        self.is_closed = True
+        self._gpu.threads.changed.notify_all()
+
+    def _join(self) -> None:
+        threads = self._gpu.threads
+        if not _await(self._is_idle, None):
+            threads.changed.wait_for(self._is_idle)
+        for worker in self._tasks:
+            self._gpu.scheduler.learn(self._gpu.scheduler.host, worker.host.known)
+
+    def _is_idle(self) -> bool:
+        return not any(self._tasks.values())
+
+    def _hand_out(self) -> None:
+        threads, scheduler = self._gpu.threads, self._gpu.scheduler
+        while self._waiting and (worker := self._idle_worker()):
+            task = self._waiting.popleft()
+            is_modelled = task.submitter in scheduler.hosts
+            if is_modelled:
+                scheduler.hosts.remove(task.submitter)
+            if not task.future.set_running_or_notify_cancel():
+                threads.unfinished_tasks -= 1
+                continue
+            self._tasks[worker] = task
+            if is_modelled:
+                scheduler.hosts.append(worker.host)
+                scheduler.learn(worker.host, task.submitter.known)
+                threads.start(worker)
+        threads.changed.notify_all()
+
+    def _idle_worker(self) -> Worker | None:
+        worker = next((each for each, task in self._tasks.items() if task is None), None)
+        if worker is None and len(self._tasks) < self._most_workers:
+            self._tasks[worker := Worker()] = None
+            WorkerThread(target=self._serve, args=[worker], daemon=True).start()
+        return worker
+
+    def _serve(self, worker: Worker) -> None:
+        threads, is_new = self._gpu.threads, True
+        threads.this.worker = worker
+        while task := self._next_task(worker):
+            try:
+                if threads.one_at_a_time:
+                    threads.await_turn()
+                if is_new:
+                    self._initialize()
+                    is_new = False
+                settle = partial(task.future.set_result, task.work())
+            except BaseException as error:
+                settle = partial(task.future.set_exception, error)
+            self._finish(worker, task, settle)
+
+    def _next_task(self, worker: Worker) -> Task | None:
+        with self._gpu.threads.changed:
+            self._gpu.threads.changed.wait_for(lambda: self._tasks[worker] or self.is_closed)
+            return self._tasks[worker]
+
+    def _finish(self, worker: Worker, task: Task, settle: Callable[[], None]) -> None:
+        threads, scheduler = self._gpu.threads, self._gpu.scheduler
+        entry(lambda: None)()  # for its turn, and its own time
+        task.future.known = dict(worker.host.known)
+        settle()  # without the lock, since callbacks are the user's code
+        with threads.lock:
+            self._tasks[worker] = None
+            threads.unfinished_tasks -= 1
+            was_modelled = threads.modelled.pop(worker, None)
+            if was_modelled:
+                scheduler.hosts.remove(worker.host)
+            self._hand_out()
+            if was_modelled:
+                threads.end_turn()
+
+
+def finish_all_tasks() -> None:
+    """As Python does before it exits."""
+    threads = current().threads
+    with threads.lock:
+        if not _await(lambda: not threads.unfinished_tasks, None):
+            threads.changed.wait_for(lambda: not threads.unfinished_tasks)
+        threads.let_go()
+
+
+def _initializer_of(executor: Any) -> Callable[[], object]:
+    """Python 3.14 keeps it in a context for each worker."""
+    if hasattr(executor, "_create_worker_context"):
+        return partial(executor._create_worker_context().initialize)
+    return partial(executor._initializer or (lambda: None), *executor._initargs)
