@@ -105,8 +105,8 @@ KINDS = {
         "13",
         cupy="Do it ahead, in a `ThreadPoolExecutor` or in other processes. Or move it to the GPU, "
         "or out of the loop if its result never changes.",
-        pytorch="Do it ahead, in a DataLoader with `num_workers` high enough and "
-        "`persistent_workers=True`. Or move it to the GPU, or out of the loop.",
+        pytorch="If it loads data, do it ahead: give the DataLoader enough `num_workers`, and "
+        "`persistent_workers=True`. Otherwise move it to the GPU, or out of the loop.",
         cuda="Do it ahead, in other threads. Or move it to the GPU, or out of the loop.",
     ),
 }

@@ -31,6 +31,10 @@ def caveats(trace: Trace, gpus: list[GpuDiagnosis]) -> Iterator[str]:
         )
     if any(span.pinned is None for span in trace.spans if span.kind in COPY_KINDS):
         yield "Some copies do not say if their memory is pinned, so pageable ones may be missed."
+    if any(not span.nbytes for span in trace.spans if span.kind in COPY_KINDS):
+        yield "Some copies do not give their size, so faults in them may be missed."
+    if lost := _lost_launches(trace):
+        yield f"{lost:,} launches have no kernel in the file, so the GPU did more than it shows."
     if any(gpu.limit == "communication" for gpu in gpus):
         yield "NCCL's kernels include waiting for other GPUs, which is replayed as it was measured."
 
@@ -47,3 +51,13 @@ def _about_lines(source: str, has_lines: bool) -> Iterator[str]:
         yield "The file has none of your lines, so a place is a CUDA call or an NVTX range."
     elif not has_lines:
         yield "On a real GPU, your lines are recorded only under Python 3.12 or later."
+
+
+def _lost_launches(trace: Trace) -> int:
+    """If they are many. The last ones may only have been waiting when the profiler stopped."""
+    issued = {span.correlation for span in trace.spans}
+    has_work = [call.correlation in issued for call in trace.calls if call.role == "launch"]
+    while has_work and not has_work[-1]:
+        has_work.pop()
+    lost = has_work.count(False)
+    return lost if lost > len(has_work) / 10 else 0

@@ -7,13 +7,13 @@ from gpulab.diagnosis.fault import Fault, Run, cost_of_call_ns, duration, sites_
 from gpulab.diagnosis.graph import LAUNCH_LAG_NS, WORK_GAP_NS, Graph
 from gpulab.diagnosis.host_faults import host_waits
 from gpulab.diagnosis.round_trips import find_trips
-from gpulab.trace import Span, covered_ns
+from gpulab.trace import COPY_KINDS, Span, covered_ns
 from gpulab.units import counted, format_bytes
 
 FIXED_COST_NS = 15_000  # of one copy, with the library's part
 PAGEABLE_GBPS = 10
 SHORTEST_BURST = 3
-KERNELS_WITHIN_A_BURST = {"upload": 2, "download": 0}  # such as a cast of each piece
+KERNELS_WITHIN_A_BURST = 2  # such as a cast of each piece
 BOTH_WAYS = 1.25  # the two directions together against one, as measured on the H100
 
 
@@ -40,20 +40,24 @@ def small_copies(graph: Graph, run: Run) -> Fault | None:
 
 
 def _bursts(graph: Graph, run: Run) -> Iterator[list[tuple[int, Span]]]:
-    """Small copies in one direction, with next to nothing between them."""
-    burst: list[tuple[int, Span]] = []
-    others = 0
+    """Small copies in one direction, with next to nothing between them.
+
+    Kernels between downloads make them a loop's results, unless each answers a small upload.
+    """
+    bursts: dict[str, list[tuple[int, Span]]] = {kind: [] for kind in COPY_KINDS}
+    others = dict.fromkeys(bursts, 0)  # pieces of work since each burst's last copy
+    last_kind = None
     for index, step in graph.remaining():
         span = graph.copy_of(step)
         if span is None or not _is_small(span, run):
-            others += len(step.work)
+            others = {kind: count + len(step.work) for kind, count in others.items()}
             continue
-        if burst and (span.kind != burst[-1][1].kind or others > KERNELS_WITHIN_A_BURST[span.kind]):
-            yield burst
-            burst = []
-        burst.append((index, span))
-        others = 0
-    yield burst
+        if others[span.kind] > KERNELS_WITHIN_A_BURST * ("upload" in (span.kind, last_kind)):
+            yield bursts[span.kind]
+            bursts[span.kind] = []
+        bursts[span.kind].append((index, span))
+        others[span.kind], last_kind = 0, span.kind
+    yield from bursts.values()
 
 
 def pageable_copies(graph: Graph, run: Run) -> Fault | None:
@@ -76,6 +80,8 @@ def pageable_copies(graph: Graph, run: Run) -> Fault | None:
         f"{copies} with pageable memory: {format_bytes(nbytes)} at {gbps:.2g} GB/s. "
         f"From pinned memory the link carries {run.link}."
     )
+    if any(graph.steps[index].staging_ns for index in blamed):
+        evidence += " `cp.asarray` first copies such an array into a pinned buffer of its own."
     fault = Fault(len(blamed), evidence, sites_of_calls(graph, blamed))
     for index in blamed:
         _make_pinned(graph, index, run.link.pinned_ns(pageable[index].nbytes))
@@ -117,24 +123,28 @@ def no_overlap(graph: Graph, run: Run) -> Fault | None:
     fault = Fault(len(copies), evidence, sites_of_calls(graph, copies))
     host_waits(graph, run)  # a host that waits cannot start the next copy early
     _give_streams_of_their_own(graph, set(copies.values()))
-    on_the_link_ns = sum(graph.work[piece].length_ns for piece in copies.values())
+    on_the_link_ns = sum(work.length_ns for work in graph.work if work.span.kind in COPY_KINDS)
     graph.floor_ns = max(graph.floor_ns, round(on_the_link_ns / BOTH_WAYS))
     return fault
 
 
 def _give_streams_of_their_own(graph: Graph, moved: set[int]) -> None:
     """A kernel still follows its upload, and a download its kernel. No other order is kept."""
-    last_moved: dict[str, int] = {}  # by direction
+    last_copy: dict[str, int] = {}  # by direction, which they still take turns in
     passed_on: dict[int, list[int]] = {}  # what work that came after a moved copy now comes after
     for index, work in enumerate(graph.work):
         inherited = {each for earlier in work.after for each in passed_on.get(earlier, [earlier])}
         after, kind = sorted(inherited), work.span.kind
         if index in moved:
-            before = [last_moved[kind]] if kind in last_moved else []
             unmoved = [each for each in after if each not in moved][-4:]
             passed_on[index] = [*unmoved, index] if kind == "upload" else unmoved
-            after = before if kind == "upload" else after + before
-            last_moved[kind] = index
+            after = [] if kind == "upload" else after
+        if kind in COPY_KINDS:
+            ended_first = (
+                kind in last_copy and graph.work[last_copy[kind]].span.end_ns <= work.span.start_ns
+            )
+            after += [last_copy[kind]] if ended_first else []
+            last_copy[kind] = index
         if tuple(after) != work.after:
             graph.edit_work(index, after=tuple(after))
 

@@ -11,6 +11,7 @@ import numpy as np
 from gpulab.colours import COLOURS, FAINT, INK
 from gpulab.diagnosis.graph import Graph
 from gpulab.trace import GPU_KINDS, NS_PER_MS
+from gpulab.trace.cuda_calls import ALLOCATING
 
 COLUMNS, MARGIN, ROW, BAR, TITLE, AXIS = 760, 80, 26, 22, 24, 40  # in pixels
 HOST_PARTS = {
@@ -20,15 +21,14 @@ HOST_PARTS = {
     "waiting": COLOURS["wait"],
 }
 ROWS = {"host": HOST_PARTS} | {kind: {kind: COLOURS[kind]} for kind in GPU_KINDS}
-ALLOCATING = ("allocate", "free", "pin", "unpin")
 PANEL = TITLE + ROW * len(ROWS)
 
 
 class Timeline:
     """When each part of the host, and each of the GPU's engines, is busy in a graph's replay."""
 
-    def __init__(self, title: str, graph: Graph) -> None:
-        self.title, self.replay = title, graph.replay()
+    def __init__(self, graph: Graph) -> None:
+        self.replay = graph.replay()
         busy = defaultdict(list)
         for work, times in zip(graph.work, self.replay.work, strict=True):
             busy[str(work.span.kind)].append(times)
@@ -57,6 +57,7 @@ class Timeline:
 
 @dataclass(frozen=True)
 class View:
+    title: str
     timeline: Timeline
     start_ns: int = 0
 
@@ -77,7 +78,7 @@ def as_svg(views: list[View], length_ns: int) -> str:
 
 
 def _panel(view: View, length_ns: int, top: int) -> Iterator[str]:
-    yield _text(MARGIN, top + 17, view.timeline.title, 'font-weight="bold"')
+    yield _text(MARGIN, top + 17, view.title, 'font-weight="bold"')
     edges_ns = view.start_ns + np.linspace(0, length_ns, COLUMNS + 1)
     lasts = min(1, (view.timeline.replay.total_ns - view.start_ns) / length_ns)
     for number, (name, parts) in enumerate(ROWS.items()):

@@ -16,11 +16,12 @@ MOST_SITES = 4
 class Run:
     wall_ns: int
     link: Link
+    whole_program: bool  # and so not one step that stands for many
 
     def worth_blaming(self, graph: Graph, costs: dict[int, int]) -> list[int]:
         """Of these steps. Every program sets up, so what happens once counts only if large."""
         once_ns = sum(cost for index, cost in costs.items() if not graph.steps[index].in_loop)
-        is_large = once_ns >= ONE_OFF_SHARE * self.wall_ns
+        is_large = not self.whole_program and once_ns >= ONE_OFF_SHARE * self.wall_ns
         return [index for index in costs if is_large or graph.steps[index].in_loop]
 
 

@@ -13,6 +13,7 @@ from gpulab.diagnosis.link import LARGE_COPY_BYTES, link_of
 from gpulab.diagnosis.report import Diagnosis, Finding, GpuDiagnosis
 from gpulab.errors import IN_A_CHECK, GpuLabError
 from gpulab.trace import DEVICE_COPY, MEMSET, NS_PER_MS, Span, Trace, covered_ns
+from gpulab.trace.cuda_calls import ALLOCATING
 
 SMALLEST_SHARE = 0.05
 LIMITS = ("kernels", "link", "host", "communication")
@@ -49,7 +50,7 @@ def _diagnose_gpu(trace: Trace, index: int, spans: list[Span], gbps: float | Non
     whole_ns = graph.replay().total_ns
     for step in graph.steps:
         step.startup_ns = step.startup_call_ns = 0
-    run = Run(graph.replay().total_ns, link_of(name, spans, gbps))
+    run = Run(graph.replay().total_ns, link_of(name, spans, gbps), trace.whole_program)
     limit = _limit(graph)
     graph.floor_ns = min(run.wall_ns, covered_ns(s for s in spans if s.kind == "kernel"))
 
@@ -71,6 +72,7 @@ def _diagnose_gpu(trace: Trace, index: int, spans: list[Span], gbps: float | Non
         startup_ms=(whole_ns - run.wall_ns) / NS_PER_MS,
         launching_ms=max(0, launching_ns) / NS_PER_MS,
         own_code_ms=sum(step.own_ns for step in steps) / NS_PER_MS,
+        allocating_ms=sum(s.call_ns for s in steps if s.call.role in ALLOCATING) / NS_PER_MS,
         link_gbps=run.link.gbps,
         link_source=run.link.source,
         graphs=(graph, mended),

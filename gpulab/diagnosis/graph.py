@@ -11,6 +11,7 @@ from gpulab.trace import COPY_KINDS, Call, Site, Span
 # What it takes for work to begin after its launch, and after the work before it. They stand in
 # where the trace shows only that something else came later.
 LAUNCH_LAG_NS, WORK_GAP_NS = 3_000, 1_500
+UNSEEN_WORK_NS = 200_000  # work that began this late was behind something that the file lacks
 
 
 class Work(Struct, gc=False):
@@ -78,7 +79,9 @@ class Graph:
         """The host's part only. Its work still runs, as part of something else's."""
         self.edit_step(index, launching_ns=0, staging_ns=0, call_ns=0, awaits=(), removed=True)
         for piece in self.steps[index].work:
-            self.edit_work(piece, lag_ns=0, gap_ns=min(self.work[piece].gap_ns, WORK_GAP_NS))
+            work = self.work[piece]
+            if max(work.lag_ns, work.gap_ns) < UNSEEN_WORK_NS:
+                self.edit_work(piece, lag_ns=0, gap_ns=min(work.gap_ns, WORK_GAP_NS))
 
     def remove_copy(self, index: int, leaving_ns: int = 0) -> None:
         """With the wait or the event that the library adds to a copy."""

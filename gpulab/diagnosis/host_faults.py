@@ -41,7 +41,9 @@ def _do_once(graph: Graph, role: Role, undoing: Role, words: str) -> Fault | Non
         )
     else:
         evidence += f"That takes {duration(cost_ns)}."
-    fault = Fault(count, evidence, sites_of_calls(graph, again + undone))
+    # The line that frees may cost nothing itself, and still be the one to change.
+    sites = [*sites_of_calls(graph, again + undone), *sites_of_calls(graph, undone)[:1]]
+    fault = Fault(count, evidence, list(dict.fromkeys(sites)))
     for index in again + undone:
         graph.remove_call(index)
     return fault

@@ -4,7 +4,7 @@ No profiler marks where a library ends and the program's own code begins, so len
 launch takes half a millisecond, and hardly any takes a tenth of one.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable
 from statistics import median_low
 
@@ -27,6 +27,8 @@ def divide_host_time(graph: Graph, trace: Trace) -> None:
     _find_loops(graph, alike)
     _find_lazy_loading(graph, steps)
     _find_startup(graph, alike, trace)
+    if trace.whole_program:
+        _leave_out_set_up(steps, alike)
 
 
 def _find_stages(steps: list[Step], trace: Trace) -> None:
@@ -118,6 +120,16 @@ def _find_startup(graph: Graph, alike: list[list[Step]], trace: Trace) -> None:
                 elif is_early or (began_cold and step.call_ns > LONG_GAP_NS and step.work):
                     is_copy = step.call.role == "copy"
                     _to_startup(step, step.stage_ns, step.call_ns if is_copy else SHORT_GAP_NS)
+
+
+def _leave_out_set_up(steps: list[Step], alike: list[list[Step]]) -> None:
+    """A script's own code before and after its loop, such as loading data and saving results."""
+    looping = {id(step) for group in alike if len(group) > 2 for step in group if step.in_loop}
+    stages = Counter(step.stage for step in steps)
+    places = [index for index, step in enumerate(steps) if id(step) in looping and step.work]
+    for step in steps[: places[0]] + steps[places[-1] + 1 :] if places else ():
+        if id(step) not in looping:
+            _to_startup(step, step.stage_ns * (stages[step.stage] > 1), step.call_ns)
 
 
 def _trim_outliers(early: list[Step], later: list[Step]) -> None:

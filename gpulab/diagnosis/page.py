@@ -6,6 +6,7 @@ from html import escape
 
 from gpulab.diagnosis import text
 from gpulab.diagnosis.drawing import Timeline, View, as_svg
+from gpulab.diagnosis.fault import duration
 from gpulab.diagnosis.report import Diagnosis, Finding, GpuDiagnosis
 from gpulab.units import printable
 
@@ -69,7 +70,10 @@ def _row(finding: Finding, gpu: GpuDiagnosis) -> str:
             f"Saves {text.saving(finding, gpu)}",
             f"<code>{finding.kind}</code>, lesson {finding.lesson}",
         ],
-        [_plain(finding.evidence), *(f"<code>{_plain(at)}</code>" for at in text.places(finding))],
+        [
+            _with_code(finding.evidence),
+            *(f"<code>{_plain(at)}</code>" for at in text.places(finding)),
+        ],
         [_with_code(finding.remedy)],
     ]
     paragraphs = ["".join(f"<p>{each}</p>" for each in cell) for cell in cells]
@@ -77,27 +81,33 @@ def _row(finding: Finding, gpu: GpuDiagnosis) -> str:
 
 
 def _timelines(gpu: GpuDiagnosis, measured: bool) -> Iterator[str]:
-    as_it_was, mended = gpu.graphs
-    how = "measured" if measured else "modelled"
-    timelines = [Timeline(f"As it was ({how}): {text.ms(gpu.wall_ms)}", as_it_was)]
-    if gpu.findings:
-        timelines.append(Timeline(f"Predicted, with all mended: {text.ms(gpu.mended_ms)}", mended))
+    timelines = [Timeline(graph) for graph in gpu.graphs[: 1 + bool(gpu.findings)]]
+    titles = [f"As it was ({'measured' if measured else 'modelled'})", "Predicted, with all mended"]
+    views = [
+        View(f"{title}: {duration(each.replay.total_ns)}", each)
+        for title, each in zip(titles, timelines, strict=False)
+    ]
     caption = f"GPU {gpu.index}, the whole run. A bar's height is the share of that time in use."
-    yield _figure(caption, [View(each) for each in timelines], timelines[0].replay.total_ns)
+    yield _figure(caption, views, timelines[0].replay.total_ns)
 
     # Steps keep their places when a graph is mended, so both views can begin at the same one.
     starts_ns = sorted((start, i) for i, (start, _) in enumerate(timelines[0].replay.calls))
     if len(starts_ns) > 3 * STEPS_IN_A_CLOSE_UP:
         middle = len(starts_ns) // 2
         (from_ns, step), (until_ns, _) = starts_ns[middle], starts_ns[middle + STEPS_IN_A_CLOSE_UP]
-        views = [View(each, each.replay.calls[step][0]) for each in timelines]
-        caption = f"A close-up from the middle call, {text.ms(from_ns / 1e6)} into the run."
+        views = [
+            View(title, each, each.replay.calls[step][0])
+            for title, each in zip(titles, timelines, strict=False)
+        ]
+        caption = (
+            f"A close-up of {duration(until_ns - from_ns)}, from about halfway through the run."
+        )
         yield _figure(caption, views, until_ns - from_ns)
 
 
 def _figure(caption: str, views: list[View], length_ns: int) -> str:
     picture = b64encode(as_svg(views, length_ns).encode()).decode()
-    description = "Timelines of the host and the GPU. " + ". ".join(v.timeline.title for v in views)
+    description = "Timelines of the host and the GPU. " + ". ".join(v.title for v in views)
     return (
         f'<p>{caption}</p><div style="overflow-x: auto"><img style="max-width: 100%" '
         f'alt="{description}." src="data:image/svg+xml;base64,{picture}"></div>'

@@ -42,6 +42,7 @@ class GpuDiagnosis:
     startup_ms: float
     launching_ms: float
     own_code_ms: float
+    allocating_ms: float
     link_gbps: float
     link_source: str
     graphs: tuple[Graph, Graph] = field(repr=False, compare=False)  # as it was, and mended

@@ -27,8 +27,10 @@ def overview(gpu: GpuDiagnosis) -> str:
         f"On the host, launching took {ms(gpu.launching_ms)}, and the program's own code "
         f"{ms(gpu.own_code_ms)}. {LIMITS[gpu.limit]}"
     )
+    if gpu.allocating_ms > gpu.wall_ms / 20:
+        words += f" Allocating and pinning took {ms(gpu.allocating_ms)}."
     if gpu.startup_ms:
-        words += f" Start-up took another {ms(gpu.startup_ms)}, which is left out."
+        words += f" Start-up and one-off work took another {ms(gpu.startup_ms)}, which is left out."
     return words
 
 
@@ -38,7 +40,7 @@ def saving(finding: Finding, gpu: GpuDiagnosis) -> str:
         verb = "is" if len(finding.after) == 1 else "are"
         return f"{words}, once {' and '.join(finding.after)} {verb} mended"
     if finding.alone_ms - finding.saving_ms > gpu.wall_ms / 20:
-        return f"{words}, or {ms(finding.alone_ms)} if it is the only change"
+        return f"{words}, or {ms(finding.alone_ms)} with the time that it shares with others"
     return words
 
 

@@ -21,6 +21,7 @@ ROLES: dict[Role, str] = {
     "load": r"Init|(Module|Library)Load\w*|DevicePrimaryCtxRetain|CtxCreate|GraphInstantiate\w*",
 }
 ISSUING = ("launch", "graph", "copy")
+ALLOCATING = ("allocate", "free", "pin", "unpin")
 
 
 class Recorded(NamedTuple):

@@ -21,7 +21,7 @@ from gpulab.units import GiB, MiB, format_bytes
 
 LARGEST_TRACE = 4 * GiB  # unpacked
 PROGRESS_FROM = 64 * MiB
-BEST_GZIP_RATIO = 1032
+BEST_GZIP_RATIO, FAIR_SAMPLE = 1032, 256 * MiB
 GZIP, SQLITE, NSIGHT_REPORT = b"\x1f\x8b", b"SQLite format 3", b"NVIDIA Tegra Profiler Report"
 OTHER_PACKINGS = {b"\xfd7zXZ": "xz", b"PK\x03\x04": "zip", b"BZh": "bzip2", b"(\xb5/\xfd": "zstd"}
 KINDS = (
@@ -71,6 +71,8 @@ def _load(path: Path) -> Trace:
         whole = head + text.read(json_files.LARGEST_FILE)
     data = json_files.parse(whole, f"The trace {path}")
     if not isinstance(data, dict) or "otherData" not in data:
+        if isinstance(data, dict) and "breakdown_ms" in data:
+            raise GpuLabError(f"{path} is a report. `gpulab run --trace FILE` writes a trace.")
         raise GpuLabError(f"{path} has no field otherData, and no events of PyTorch's. {KINDS}")
     return perfetto.from_json(data, f"The trace {path}")
 
@@ -90,13 +92,20 @@ def _refuse_other_kinds(path: Path, start: bytes) -> None:
 
 def _unpacked_size(path: Path) -> int:
     """A .gz knows its size only modulo 4 GiB, so it is counted. 0 if it is too small to matter."""
-    with gzip.open(path) as file:
+    packed_size = path.stat().st_size
+    with path.open("rb") as packed, gzip.open(packed) as file:
+        packed.seek(max(0, packed_size - 4))
+        stated = int.from_bytes(packed.read(4), "little")
+        packed.seek(0)
         if file.peek(1).startswith(SQLITE):
             raise GpuLabError(f"{path} is an SQLite file packed with gzip. Unpack it first.")
-        could_be_too_large = path.stat().st_size * BEST_GZIP_RATIO > LARGEST_TRACE
         size = 0
-        while could_be_too_large and size <= LARGEST_TRACE and (piece := file.read(PIECE)):
+        while packed_size * BEST_GZIP_RATIO > LARGEST_TRACE >= size and (piece := file.read(PIECE)):
             size += len(piece)
+            # If it is heading past the limit, and far past what it states, that has wrapped round.
+            expected = size * packed_size // packed.tell()
+            if size > FAIR_SAMPLE and expected > max(LARGEST_TRACE, 2 * stated):
+                return expected
         return size
 
 

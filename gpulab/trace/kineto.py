@@ -135,6 +135,8 @@ def _whole(*values: Any) -> int | None:
     for value in values:
         if type(value) is int:
             return value
+        if value is not None and str(value).removesuffix(".0").isdecimal():
+            return int(float(value))
     return None
 
 
@@ -157,6 +159,6 @@ def _gpu_names(around: str) -> dict[int, str]:
     field = re.search(r'"(deviceProperties|computeProperties)"\s*:\s*', around)
     try:
         cards = json.JSONDecoder().raw_decode(around, field.end())[0] if field else []
-        return {card["id"]: str(card["name"]) for card in cards}
+        return {card["id"]: str(card["name"]) for card in cards if card["name"]}
     except (ValueError, KeyError, TypeError):
         return {}

@@ -117,3 +117,49 @@ def test_an_answer_that_is_being_checked_cannot_ask_it(gpu, tmp_path):
 def test_a_profiler_object_is_told_how_to_export():
     with pytest.raises(GpuLabError, match="export_chrome_trace"):
         gpulab.diagnose(object())
+
+
+def test_a_loop_over_items_is_told_to_batch_them(cp):
+    rows = np.ones((100, 128))
+    diagnosis = diagnosis_of(lambda: [(cp.asarray(row) * 2).get() for row in rows])
+    assert (kinds(diagnosis)[0], diagnosis.findings[0].count) == ("small_copies", 200)
+
+
+@pytest.mark.parametrize("is_pinned", [False, True])
+def test_a_scripts_set_up_hides_no_fault_and_is_none(cp, cupyx, gpu, is_pinned):
+    batch = cupyx.zeros_pinned(2**21) if is_pinned else np.zeros(2**21)
+    with gpulab.record() as trace:
+        x = cp.ones(2**21)
+        host_work(300, "load")
+        x.set(np.ones(2**21))
+        for _ in range(10):
+            x.set(batch)
+            busy(8 if is_pinned else 1)
+        x.get()
+        gpu.scheduler.spend(300_000_000)
+        x.sum()
+    trace.whole_program = True
+    diagnosis = gpulab.diagnose(trace)
+    assert kinds(diagnosis)[:1] == ([] if is_pinned else ["pageable_copies"])
+    assert diagnosis.gpus[0].startup_ms == pytest.approx(600, abs=5)
+
+
+def test_copies_cannot_overlap_one_another_in_one_direction(tmp_path):
+    profile = Profile()
+    pinned = "gpu_memcpy", "Memcpy HtoD (Pinned -> Device)"
+    for number in range(20):
+        profile.call("cudaMemcpyAsync", 10 * number)
+        launched = {} if number >= 10 else {"correlation": None}  # before the profiler began
+        profile.work(*pinned, 5 + 1020 * number, 1000, bytes=25_000_000, **launched)
+        profile.kernel(1008 + 1020 * number, 15, launched=10 * number + 5)
+    assert kinds(gpulab.diagnose(profile.save(tmp_path))) == []
+
+
+def test_work_that_the_file_lacks_is_not_saved_by_a_graph(tmp_path):
+    profile = Profile()
+    for number in range(30):
+        profile.call("cudaLaunchKernel", 20 * number)
+        profile.kernel(1000 + 1000 * number, 2, launched=20 * number + 10)
+    diagnosis = gpulab.diagnose(profile.save(tmp_path))
+    assert kinds(diagnosis) == []
+    assert any("30 launches have no kernel" in note for note in diagnosis.notes)

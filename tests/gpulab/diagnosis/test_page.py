@@ -42,7 +42,7 @@ def test_names_from_a_trace_stay_text(tmp_path):
 def test_the_columns_add_up_to_each_rows_busy_time(tmp_path):
     (gpu,) = gpulab.diagnose(pageable_training().save(tmp_path)).gpus
     for graph, upload_ms in zip(gpu.graphs, (60, 12), strict=True):
-        timeline, edges_ns = Timeline("", graph), np.linspace(0, 70e6, 71)
+        timeline, edges_ns = Timeline(graph), np.linspace(0, 70e6, 71)
         assert timeline.shares("upload", edges_ns).sum() == pytest.approx(upload_ms)
         assert timeline.shares("kernel", edges_ns).sum() == pytest.approx(6)
 

@@ -28,6 +28,7 @@ def refusal(path):
         ("a.json", b"", "is empty"),
         ("a.csv", b"time,name\n1,gemm\n", "is not a trace"),
         ("a.json", b'{"cells": []}', "no events of PyTorch's"),
+        ("a.json", b'{"breakdown_ms": {}}', "--trace FILE"),
         ("a.json.gz", gzip.compress(WHOLE, mtime=0)[:-40], "is cut off"),
         ("a.json", WHOLE.replace(b'"dur": 1000', b'"dur": ?', 1), "is damaged"),
         ("a b.nsys-rep", b"anything", "nsys export --type sqlite '"),
@@ -78,6 +79,12 @@ def test_the_limit_is_on_the_unpacked_size(pack, tmp_path, monkeypatch):
     assert load_trace(tmp_path / "run").spans
     monkeypatch.setattr(files, "LARGEST_TRACE", len(WHOLE) - 1)
     assert "over the limit" in refusal(tmp_path / "run")
+
+
+def test_a_small_file_that_unpacks_past_the_limit_is_not_read_to_its_end(tmp_path):
+    blanks = gzip.compress(b" " * 2**24)
+    (tmp_path / "huge.gz").write_bytes(blanks * 40 + b"damaged" + blanks * 280)
+    assert "over the limit of 4 GiB" in refusal(tmp_path / "huge.gz")
 
 
 def test_a_large_file_shows_progress_apart_from_the_result(tmp_path, monkeypatch, capsys):

@@ -34,6 +34,7 @@ def test_copies_kernels_and_their_places(clean):
         lambda text: json.dumps(json.loads(text), indent=2).replace("\n", "\r\n").encode(),
         lambda text: json.dumps(json.loads(text), sort_keys=True).encode(),
         lambda text: text.replace('"bytes"', '"memory bandwidth (GB/s)": inf, "bytes"').encode(),
+        lambda text: text.replace(": 50000000", ": 5e7").encode(),
         lambda text: text.replace("run.json", "C:\\Users\\me").encode(),
         lambda text: (
             text.replace('"kernel"', '"Kernel"')
@@ -43,7 +44,17 @@ def test_copies_kernels_and_their_places(clean):
             .encode()
         ),
     ],
-    ids=["gzip", "BOM", "UTF-16", "CRLF", "sorted", "inf", "unescaped path", "before 1.13"],
+    ids=[
+        "gzip",
+        "BOM",
+        "UTF-16",
+        "CRLF",
+        "sorted",
+        "inf",
+        "floats",
+        "unescaped path",
+        "before 1.13",
+    ],
 )
 def test_other_ways_of_saving_it_read_the_same(saved, clean, tmp_path):
     (tmp_path / "other").write_bytes(saved(pageable_training().text()))
