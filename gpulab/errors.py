@@ -49,7 +49,7 @@ def cause_of(error: BaseException) -> Cause:
     if isinstance(known := getattr(error, "cause", None), Cause):
         return known
     return Cause(
-        unanswered=isinstance(error, NotImplementedError) and type(error) is not UnsupportedError,
+        unanswered=type(error) is NotImplementedError and not hasattr(error, "is_cupys"),
         undefined_name=type(error) is NameError,
         missing_module=(error.name or "") if isinstance(error, ModuleNotFoundError) else "",
         cannot_grade=isinstance(error, CannotGradeError),

@@ -28,17 +28,6 @@ from gpulab.errors import IN_A_CHECK, GpuLabError, UnsupportedError, cause_of
 
 MOST_PRINTED = 2000
 PLAIN_DATA = (type(None), bool, int, float, complex, str, bytes, np.generic)
-# CuPy's errors that tell a beginner little.
-IN_PLAIN_WORDS = {
-    "Unsupported type <class 'numpy.ndarray'>": (
-        "A NumPy array has met a CuPy operation. Upload it first, with cp.asarray."
-    ),
-    "non-scalar numpy.ndarray": "To upload into a device array, use device_array.set(host_array).",
-    "as a kernel parameter": "A kernel cannot read host memory. Upload it first, with cp.asarray.",
-    "expected tuple, got": "A grid and a block are tuples, such as (256,) with its comma.",
-    "cudaErrorNotReady": "The GPU has not reached that event yet. Synchronize it first.",
-    "cudaErrorInvalidResourceHandle": "Both events must have been recorded, with timing on.",
-}
 
 
 class Printed(io.StringIO):
@@ -110,7 +99,7 @@ def _failure(error: BaseException, limits: Limits) -> Failure:
     if cause.unanswered:
         return Failure("not answered yet", site, cause)
     text = str(error)[:MOST_PRINTED]
-    advice = "".join(f"\n{words}" for sign, words in IN_PLAIN_WORDS.items() if sign in text)
+    advice = "".join(f"\n{note}"[:MOST_PRINTED] for note in getattr(error, "__notes__", []))
     return Failure(f"It raised {type(error).__name__}: {text}{advice}", site, cause)
 
 

@@ -20,12 +20,17 @@ import numpy as np
 from gpulab.check.jobs import Packed
 from gpulab.errors import UnsupportedError
 from gpulab.virtual import patches
-from gpulab.virtual.api.errors import refuse
+from gpulab.virtual.api.generated.parameters import as_text
 from gpulab.virtual.api.modules import MEMBERS
 from gpulab.virtual.api.surface import is_ours
 
 CachedFunction = type(functools.cache(len))
 Recipe = tuple[Any, ...]
+GENERATED_FROM = {
+    "ElementwiseKernel": "operation name reduce_dims preamble no_return return_tuple",
+    "ReductionKernel": "map_expr reduce_expr post_map_expr identity name reduce_type reduce_dims "
+    "preamble options",
+}
 
 
 def pack(payload: Any) -> Packed:
@@ -116,10 +121,13 @@ def _cupy_recipe(obj: Any) -> Recipe | None:
     if isinstance(obj, cp.cuda.Stream):
         if _is_cuda_core(adopted := getattr(obj, "_foreign_stream_ref", None)):
             raise _cannot_travel(adopted)
+        if obj.ptr == cp.cuda.Stream.ptds.ptr:
+            return getattr, (cp.cuda.Stream, "ptds")
         null = obj.ptr == 0
         options = {"null": True} if null else {"non_blocking": obj.is_non_blocking}
         options |= {} if null else {"priority": obj.priority}
-        return _rebuilt, (type(obj), "Stream", options), _own_state(obj, cp.cuda.Stream)
+        kind = cp.cuda.Stream if isinstance(obj, cp.cuda.ExternalStream) else type(obj)
+        return _rebuilt, (kind, "Stream", options), _own_state(obj, cp.cuda.Stream)
     if isinstance(obj, cp.cuda.Event):
         return _rebuilt, (type(obj), "Event", {}), _own_state(obj, cp.cuda.Event)
     if isinstance(obj, cp.cuda.Device):
@@ -136,8 +144,19 @@ def _cupy_recipe(obj: Any) -> Recipe | None:
     owner = getattr(obj, "__self__", None) if callable(obj) else None
     if owner is not None and _is_cupy(type(owner).__module__):
         return getattr, (owner, obj.__name__)
-    if type(obj).__name__ in ("ElementwiseKernel", "ReductionKernel"):
-        refuse(f"cupy.{type(obj).__name__}")
+    return _generated_kernel_recipe(obj) if _is_cupy(type(obj).__module__) else None
+
+
+def _generated_kernel_recipe(obj: Any) -> Recipe | None:
+    kind = type(obj).__name__
+    if kind == "Fusion":
+        return _called, ("fuse", [obj.func], {"kernel_name": obj.name})
+    if kind in GENERATED_FROM:
+        options = {name: getattr(obj, name) for name in GENERATED_FROM[kind].split()}
+        signature = [as_text(obj.in_params), as_text(obj.out_params)]
+        return _called, (kind, signature, options | getattr(obj, "kwargs", {}))
+    if kind == "Graph":
+        raise _cannot_travel(obj, "CUDA")
     return None
 
 
@@ -145,9 +164,9 @@ def _is_cuda_core(obj: Any) -> bool:
     return type(obj).__module__.startswith(("cuda.core", "gpulab.virtual.api.green_contexts"))
 
 
-def _cannot_travel(obj: Any) -> UnsupportedError:
+def _cannot_travel(obj: Any, maker: str = "cuda.core") -> UnsupportedError:
     return UnsupportedError(
-        f"It uses a cuda.core {type(obj).__name__} that was made outside the function, and "
+        f"It uses a {maker} {type(obj).__name__} that was made outside the function, and "
         "those cannot travel to the check's own process. Make it inside your function."
     )
 
@@ -177,6 +196,10 @@ def _look_up(module: str, name: str) -> Any:
     if f"{module}.{name}" in MEMBERS:
         return import_module(f"{module}.{name}")
     return getattr(import_module(module), name)
+
+
+def _called(name: str, args: list[Any], options: dict[str, Any]) -> Any:
+    return _look_up("cupy", name)(*args, **options)
 
 
 def _clocks() -> ModuleType:

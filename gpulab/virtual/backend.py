@@ -70,4 +70,4 @@ class VirtualBackend:
             kernel.twin(*values)
             return Footprint(cost, reads, writes)
 
-        gpu.issue(queue_of(), Launch(kernel.name, run))
+        gpu.submit(queue_of(), Launch(kernel.name, run))

@@ -22,6 +22,7 @@ LONE_SM_STARTS, LONE_SM_BANDWIDTH = 2.0, 3.6
 # Seen on an H100, in lesson 09's sweeps: nanoseconds of one SM's time.
 BLOCK_START_NS, WAVEFRONT_NS, WARP_INSTRUCTION_NS = 80, 0.63, 0.15
 LOAD_SECTOR_NS, STORE_SECTOR_NS = 0.6, 2.3
+FOURIER_PASSES, COLUMN_NS, FACTORISING_SHARE = 2, 4000, 0.2  # guesses
 
 Arrays = Sequence[NDArray[Any]]
 
@@ -29,8 +30,20 @@ Arrays = Sequence[NDArray[Any]]
 def elementwise(profile: Profile, inputs: Arrays, outputs: Arrays) -> KernelCost:
     """Bound by memory traffic or by the rate at which one-element threads can be started."""
     elements = max(array.size for array in (*inputs, *outputs))
-    nbytes = _traffic(inputs) + _traffic(outputs)
-    starting_ns = elements * profile.compute.element_ps / 1000
+    return _one_thread_each(profile, elements, _traffic(inputs) + _traffic(outputs))
+
+
+def generated(profile: Profile, arrays: Arrays, elements: int, instructions: int) -> KernelCost:
+    """The same, unless the user's arithmetic takes longer. `instructions` are counted by warp."""
+    sms = min(profile.card.sms, ceil(elements / THREADS))
+    arithmetic_ns = instructions * WARP_INSTRUCTION_NS / sms
+    return _one_thread_each(profile, elements, _traffic(arrays), arithmetic_ns)
+
+
+def _one_thread_each(
+    profile: Profile, elements: int, nbytes: int, arithmetic_ns: float = 0
+) -> KernelCost:
+    starting_ns = max(arithmetic_ns, elements * profile.compute.element_ps / 1000)
     moving_ns = nbytes / profile.compute.memory_gbps
     unhindered_ns = max(starting_ns / LONE_SM_STARTS, moving_ns / LONE_SM_BANDWIDTH)
     return _fill(profile, max(starting_ns, moving_ns), elements, nbytes, unhindered_ns)
@@ -53,7 +66,7 @@ def generic_reduction(profile: Profile, inputs: Arrays, outputs: Arrays) -> Kern
 
 
 def sort(profile: Profile, inputs: Arrays, outputs: Arrays) -> KernelCost:
-    elements = inputs[0].size
+    elements = (inputs or outputs)[0].size
     return _fill(profile, elements * profile.compute.sort_element_ps / 1000, elements, 0)
 
 
@@ -68,6 +81,21 @@ def matmul(profile: Profile, inputs: Arrays, outputs: Arrays) -> KernelCost:
     nbytes = _traffic(inputs) + _traffic(outputs)
     duration_ns = max(arithmetic_ns + ramp_ns, nbytes / compute.memory_gbps)
     return _fill(profile, duration_ns, max(result.size, inputs[0].size), nbytes)
+
+
+def fourier(profile: Profile, inputs: Arrays, outputs: Arrays) -> KernelCost:
+    """An estimate: a few passes over memory."""
+    nbytes = FOURIER_PASSES * (_traffic(inputs) + _traffic(outputs))
+    return _fill(profile, nbytes / profile.compute.memory_gbps, outputs[0].size, nbytes)
+
+
+def factorisation(profile: Profile, inputs: Arrays, outputs: Arrays) -> KernelCost:
+    """An estimate: a step for each column, and the arithmetic at a fraction of a product's rate."""
+    matrix = inputs[0]
+    side = min(matrix.shape[-2:], default=1)
+    flops_per_ns = profile.compute.float64_tflops * 1000 * FACTORISING_SHARE
+    duration_ns = side * COLUMN_NS + matrix.size * side / flops_per_ns
+    return _fill(profile, duration_ns, matrix.size, _traffic(inputs))
 
 
 def interpreted(

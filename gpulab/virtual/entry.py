@@ -44,7 +44,7 @@ def entry(function: Function) -> Function:
 
 
 def stays_outside(function: Function) -> Function:
-    """For one that runs the user's code, or that must not be interrupted on its way in."""
+    """For one that runs the user's code, or needs no GPU, or must not be held up on its way in."""
     vars(function)["stays_outside"] = True
     return function
 

@@ -3,11 +3,13 @@
 import threading
 import warnings
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar, cast
 
+import numpy as np
 import simpy
 from numpy.typing import NDArray
 
@@ -16,6 +18,7 @@ from gpulab.profile import Profile
 from gpulab.trace import COPY_KINDS, Call, Hazard, Kind, Role, Span
 from gpulab.trace.host_buffers import Glimpse, glimpse
 from gpulab.virtual import hazard_reports
+from gpulab.virtual.capture import Captures
 from gpulab.virtual.commands import Copy, Footprint, Launch
 from gpulab.virtual.guards import Guards, as_bytes
 from gpulab.virtual.hazards import Conflict, DeviceUse, HazardDetector, HostUse
@@ -63,12 +66,16 @@ class VirtualGPU:
         self.kernel_budget = KERNEL_BUDGET
         # Each is told of every command that is issued, with the regions that it wrote.
         self.listeners: list[Callable[[Launch | Copy, list[Region]], None]] = []
+        self.on_arrival: Callable[[list[DeviceUse]], None] | None = None  # of downloads
         self._deferred: deque[Callable[[], None]] = deque()
         self._per_gpu: dict[Callable[[], Any], Any] = {}
         self._per_thread = threading.local()
         self._start_idle()
 
     def _start_idle(self) -> None:
+        self.captures = Captures(self.scheduler.default)
+        self.fusing: list[Launch | Copy] | None = None
+        self._graph_call: Call | None = None
         self.detector = HazardDetector(self._report)
         self.guards = Guards(self._report, lambda: self.scheduler.now_ns)
         env, profile, link = self.scheduler.env, self.profile, self.profile.link
@@ -105,6 +112,8 @@ class VirtualGPU:
 
     def call(self, microseconds: float = 0) -> None:
         """Every call from the host starts here and pays its cost."""
+        if self.fusing is not None:
+            return
         while self._deferred:
             self._deferred.popleft()()
         self.scheduler.spend(round(microseconds * 1000))
@@ -146,9 +155,15 @@ class VirtualGPU:
         self, operations: Iterable[Operation], role: Role = "wait", **awaited: Any
     ) -> None:
         start_ns = self.scheduler.now_ns
-        self.scheduler.wait_for(operations)
+        self.learn_of(operations)
         self.host_span("wait", "wait", start_ns)
         self.note_call(role, start_ns, **awaited)
+
+    def learn_of(self, operations: Iterable[Operation]) -> None:
+        self.scheduler.wait_for(operations)
+        if self.guards.arrived and self.on_arrival:
+            self.on_arrival(list(self.guards.arrived.values()))
+        self.guards.arrived.clear()
 
     def synchronize(self, role: Role = "wait") -> None:
         self.wait_for(self.scheduler.everything(), role)
@@ -162,6 +177,29 @@ class VirtualGPU:
         if self.threads.modelled:
             act = self.scheduler.host_acts()
             self.detector.remember(act, [DeviceUse(region, writes, act)])
+
+    def submit(self, queue: Queue, command: Launch | Copy, ran: Footprint | None = None) -> None:
+        """Issue the command, unless it is being collected for a fused kernel or for a graph."""
+        if self.fusing is not None:
+            self.fusing.append(command)
+        elif capture := self.captures.of(queue):
+            capture.add(queue, command)
+            for region in ran.writes if ran else ():
+                region.values[...] = (
+                    np.nan if region.values.dtype.kind in "fc" else 0
+                )  # not yet run
+        else:
+            self.issue(queue, command, ran)
+
+    @contextmanager
+    def as_one_call(self) -> Iterator[None]:
+        """What is issued inside is a graph's, and has no calls of its own."""
+        correlation = self.recording.count_operation() if self.recording else None
+        try:
+            self._graph_call = self.note_call("graph", correlation=correlation)
+            yield
+        finally:
+            self._graph_call = self.scheduler.captured_at = None
 
     def issue(
         self, queue: Queue, command: Launch | Copy, ran: Footprint | None = None
@@ -213,9 +251,11 @@ class VirtualGPU:
     ) -> Operation:
         correlation = self.recording.count_operation() if self.recording else None
         operation = self.scheduler.enqueue(queue, name, work)
-        operation.correlation = correlation
         role: Role = "copy" if isinstance(command, Copy) else "launch"
-        operation.call = self.note_call(role, correlation=correlation, site=operation.site)
+        call = self._graph_call or self.note_call(
+            role, correlation=correlation, site=operation.site
+        )
+        operation.call, operation.correlation = call, call.correlation if call else None
         self.detector.device_uses(operation, reads, writes)
         for listener in self.listeners:
             listener(command, writes)

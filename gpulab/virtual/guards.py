@@ -19,6 +19,7 @@ from gpulab.virtual.regions import Region, RegionIndex
 # A quiet NaN both as float32 and, doubled, as float64. The low bits say which line it is from.
 POISON = 0x7FFA_0000
 WORDS_IN_A_ROW = 1021  # odd, so that flipping the top bit of every word changes a row's sum
+MOST_GLANCES = 4096
 UNSEEN = "the host, on a line that could not be seen,"
 
 
@@ -36,6 +37,7 @@ class Guards:
         self._uploads: RegionIndex[_Guard] = RegionIndex()
         self._downloads: RegionIndex[_Guard] = RegionIndex()
         self._poisoners: dict[Site | None, tuple[bytes, DeviceUse]] = {}
+        self.arrived: dict[Site | None, DeviceUse] = {}  # downloads, until someone clears this
 
     def guard_upload(self, use: DeviceUse) -> None:
         self._add(_Guard(use, checksum(use.region.values)))
@@ -72,6 +74,25 @@ class Guards:
                 at_ns = use.operation.end_ns
                 self._report(Conflict(use, HostUse(use.region, False, at_ns, None, UNSEEN)))
 
+    def glance_for_poison(self, array: NDArray[Any], download: DeviceUse) -> None:
+        """Quick enough for every wait. It finds the whole download, converted or not, or a part."""
+        pattern, _ = self._poisoners[download.site]
+        sent = download.region.values
+        if array.dtype.kind not in "iuf" or not array.size or sent.dtype.kind not in "iu":
+            return  # as a float, poison is NaN, which shows by itself
+        poison = np.frombuffer(pattern, sent.dtype)
+        step = max(1, sent.size // 2 // poison.size * poison.size, array.size // MOST_GLANCES)
+        places = np.arange(0, array.size, 1 if array.size <= MOST_GLANCES else step)
+        # One number could be chance, unless it is wide and there are few to choose from.
+        is_alone = sent.size == 1 and sent.itemsize >= 4 and array.size <= MOST_GLANCES
+        run = poison[:1] if is_alone else np.resize(poison, max(2, poison.size))
+        for offset, value in enumerate(run):
+            places = places[places + offset < array.size]
+            places = places[array.flat[places + offset] == value]
+        if places.size:
+            use = HostUse(download.region, False, self._now_ns(), None, UNSEEN)
+            self._report(Conflict(download, use))
+
     def _add(self, guard: _Guard) -> None:
         self._index_for(guard).put(guard.use.region, guard, guard)
         guard.use.operation.when_awaited.append(lambda: self._settle(guard))
@@ -86,6 +107,7 @@ class Guards:
         if guard.payload is not None:
             contents[:] = guard.payload
             guard.payload = None
+            self.arrived[guard.use.site] = guard.use
 
     def _index_for(self, guard: _Guard) -> RegionIndex[_Guard]:
         return self._downloads if guard.use.writes else self._uploads

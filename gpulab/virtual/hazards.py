@@ -5,7 +5,7 @@ it follows whatever every thread knows to have ended.
 """
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from gpulab.trace import Site
 from gpulab.virtual.regions import Region, RegionIndex
@@ -41,15 +41,12 @@ class HostUse:
     how: str = "the host"
 
 
-@dataclass
+@dataclass(frozen=True)
 class Conflict:
     first: DeviceUse
     second: DeviceUse | HostUse
     last_wait: Wait | None = None
-    between_threads: bool = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.between_threads = self.first.operation.was_awaited  # only by some other thread
+    between_threads: bool = False  # some other thread knows that the first has ended
 
 
 class HazardDetector:
@@ -65,7 +62,8 @@ class HazardDetector:
             for earlier in self._rivals(use):
                 if not earlier.operation.is_before(operation.clock):
                     if use.region.overlaps(earlier.region):
-                        self._report(Conflict(earlier, use, operation.queue.last_wait))
+                        wait, is_known = operation.queue.last_wait, earlier.operation.was_awaited
+                        self._report(Conflict(earlier, use, wait, is_known))
                 elif use.writes and use.region.covers(earlier.region):
                     # Whatever would race with the earlier use must race with this write too.
                     self.forget(earlier)
@@ -81,7 +79,7 @@ class HazardDetector:
         unordered = [rival for rival in self._rivals(use) if not rival.operation.is_before(known)]
         rivals = [rival for rival in unordered if use.region.overlaps(rival.region)]
         for rival in rivals:
-            self._report(Conflict(rival, use))
+            self._report(Conflict(rival, use, between_threads=rival.operation.was_awaited))
         return bool(rivals)
 
     def reads_near(self, region: Region) -> list[DeviceUse]:

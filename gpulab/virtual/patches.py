@@ -19,6 +19,7 @@ from gpulab.virtual.api import modules
 from gpulab.virtual.api.pinned_array import PinnedArray, converted
 from gpulab.virtual.api.pinned_memory import PinnedMemoryPointer
 from gpulab.virtual.api.surface import is_ours
+from gpulab.virtual.early_reads import inspect_callers
 from gpulab.virtual.gpu import current
 from gpulab.virtual.thread_pools import Pool
 from gpulab.virtual.user_time import virtual_time
@@ -64,6 +65,7 @@ def follow_user_code(default_timer: bool = False) -> None:
         _replace(timeit, "default_timer", virtual_time.perf_counter)
     _watch_conversions(follow_user_code)
     current().threads.one_at_a_time = True
+    current().on_arrival = inspect_callers
 
 
 def undo() -> None:

@@ -1,7 +1,9 @@
 """Stretches of memory, and an index that finds overlapping ones without looking at them all."""
 
-from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
+import weakref
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field
+from itertools import count
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -14,13 +16,25 @@ from gpulab.units import format_bytes
 Item = TypeVar("Item")
 
 
-@dataclass(eq=False, frozen=True)
+moments = count()  # these put allocating, freeing and capturing in order
+
+
+@dataclass(eq=False)
 class Buffer:
     """One allocation. When a pool hands the same bytes out again, that is a new Buffer."""
 
     memory: str
     nbytes: int
     site: Site | None
+    made_at: int = field(default_factory=moments.__next__)
+    freed_at: int | None = None
+
+    def ends_with(self, owner: object, cleanup: Callable[[], object]) -> None:
+        weakref.finalize(owner, self._end, cleanup).atexit = False
+
+    def _end(self, cleanup: Callable[[], object]) -> None:
+        self.freed_at = next(moments)
+        cleanup()
 
     def __str__(self) -> str:
         made = f" made at {self.site}" if self.site else ""

@@ -94,6 +94,7 @@ class Scheduler:
         self.hosts = [self.host]  # with one for each task that has not finished
         # While there are tasks, this lets time pass until a condition holds.
         self.take_turns: Callable[[Callable[[], bool]], None] | None = None
+        self.captured_at: Site | None = None  # while a graph is issuing its work
         self._launch_delay_ns = launch_delay_ns
         self._queue_ids = count(FIRST_STREAM_HANDLE)
         self._in_flight = 0
@@ -160,7 +161,9 @@ class Scheduler:
 
     def _add(self, queue: Queue, name: str, earlier: list[Clock]) -> Operation:
         clock = merged([*earlier, self.host.known]) | {queue: queue.issued + 1}
-        operation = Operation(name, queue, queue.issued + 1, clock, calling_site())
+        operation = Operation(
+            name, queue, queue.issued + 1, clock, self.captured_at or calling_site()
+        )
         self._busy[queue] = None
         queue.issued += 1
         queue.in_flight.append(operation)

@@ -22,9 +22,10 @@ def outcome(snippet):
             value = exec(compile(ast.Module([last], []), "<snippet>", "exec"), namespace)
         return plain(value, namespace["cp"])
     except Exception as error:
-        message = re.sub(r"/tmp/tmp\w+/", "", str(error))  # the compiler's scratch folder
+        message = re.sub(r"(?<![\w.])(/[\w.-]+)+/", "", str(error))  # no folder of this machine's
         return {"error": type(error).__name__, "message": message}
     finally:
+        namespace["cp"].cuda.Stream.null.use()
         namespace["cp"].cuda.Device(0).synchronize()
 
 

@@ -46,6 +46,49 @@ def green(count):
 def green_stream(count, priority=0):
     stream = green(count).create_stream(StreamOptions(priority=priority))
     return cp.cuda.Stream.from_external(stream)
+
+def captured(work, stream=None, **mode):
+    stream = stream or cp.cuda.Stream(non_blocking=True)
+    with stream:
+        stream.begin_capture(**mode)
+        try:
+            work(stream)
+        finally:
+            graph = stream.end_capture()
+    return graph
+
+def statuses(work, blocking=False, **mode):
+    '''What the work raises inside a capture, and then what ending the capture raises.'''
+    seen = []
+    with cp.cuda.Stream(non_blocking=not blocking) as stream:
+        stream.begin_capture(**mode)
+        for step in (lambda: work(stream), stream.end_capture):
+            try:
+                step()
+                seen.append(None)
+            except Exception as error:
+                seen.append(getattr(error, "status", type(error).__name__))
+    return seen
+
+def replay(graph, times=1):
+    for _ in range(times):
+        graph.launch()
+    cp.cuda.Device().synchronize()
+
+def fork(stream):
+    side = cp.cuda.Stream(non_blocking=True)
+    side.wait_event(stream.record())
+    return side
+
+def in_thread(work):
+    from concurrent.futures import ThreadPoolExecutor
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(work).result()
+
+rt, EK, RK = cp.cuda.runtime, cp.ElementwiseKernel, cp.ReductionKernel
+pinned = cupyx.zeros_pinned(6, np.float32)
+spd = cp.asarray(np.array([[4, 1, 0], [1, 3, 1], [0, 1, 2.0]]))
+cp.cuda.Device().synchronize()
 """
 
 CREATION = """
@@ -515,6 +558,204 @@ t = cp.RawModule(code=TABLE, name_expressions=["look<int>"]); cp.ndarray(6, "f4"
 t = cp.RawModule(code=TABLE, name_expressions=["look<float>"]); n = cp.ndarray(1, "i4", t.get_global("calls")); n[0] = 5; t.get_function("look<float>")((1,), (1,), (a,)); n
 """  # noqa: E501
 
+GRAPHS = """
+g = captured(lambda s: cp.add(a, 1, out=a)); a
+g = captured(lambda s: cp.add(a, 1, out=a)); g.upload(); replay(g, 3); a
+k = [2.0]; g = captured(lambda s: cp.multiply(a, k[0], out=b)); k[0] = 5.0; a += 1; replay(g); b
+r = []; g = captured(lambda s: r.append((a * 2 + b).sum())); a += 1; replay(g); r[0]
+g = captured(lambda s: scale((1,), (8,), (a, two, np.int32(6)))); replay(g, 2); a
+g = captured(lambda s: (a.set(pinned), cp.add(a, 1, out=a), a.get(out=pinned, blocking=False))); pinned[:] = 7; replay(g, 2); pinned.tolist()
+g = captured(lambda s: (f := fork(s), f.use(), cp.add(a, 1, out=a), s.use(), cp.add(b, 1, out=b), s.wait_event(f.record()), cp.add(a, b, out=a))); replay(g); a
+r = []; captured(lambda s: (f := fork(s), r.append((s.is_capturing(), f.is_capturing())), s.wait_event(f.record()))); r
+g = captured(lambda s: None); replay(g); a
+inner = captured(lambda s: cp.add(a, 1, out=a)); statuses(lambda s: inner.launch(s))
+r = []; g = captured(lambda s: r.append(cp.zeros(3, "f4") + cp.arange(3))); replay(g); r[0]
+cp.cuda.Stream.null.begin_capture()
+cp.cuda.Graph()
+try_end = cp.cuda.Stream(non_blocking=True).end_capture; try_end()
+statuses(lambda s: a + 1)
+statuses(lambda s: s.begin_capture())
+statuses(lambda s: s.synchronize())
+statuses(lambda s: s.done)
+statuses(lambda s: cp.cuda.Device().synchronize())
+statuses(lambda s: a.get())
+statuses(lambda s: float(a[0]))
+statuses(lambda s: a.get(out=pinned))
+statuses(lambda s: a.get(out=pinned, blocking=False))
+statuses(lambda s: a.get(out=h, blocking=False))
+statuses(lambda s: a.set(h))
+statuses(lambda s: a.set(pinned))
+statuses(lambda s: cp.asarray(h))
+statuses(lambda s: cp.asarray(pinned))
+statuses(lambda s: a[a > 2])
+statuses(lambda s: a[i])
+statuses(lambda s: m @ m.T)
+statuses(lambda s: cp.dot(a, b))
+statuses(lambda s: cp.sort(a))
+statuses(lambda s: cp.cumsum(a))
+statuses(lambda s: cp.concatenate([a, b]))
+statuses(lambda s: cp.linalg.solve(spd, spd))
+cp.fft.fft(a); statuses(lambda s: cp.fft.fft(a))
+cp.random.rand(3); statuses(lambda s: cp.random.rand(3))
+g = cp.random.default_rng(0); statuses(lambda s: g.random(3))
+statuses(lambda s: s.record().synchronize())
+statuses(lambda s: s.record().done)
+statuses(lambda s: fork(s))
+statuses(lambda s: (fork(s).use(), a + 1, s.use()))
+statuses(lambda s: (f := fork(s), s.wait_event(f.record()), f.end_capture()))
+e = cp.cuda.Stream.null.record(); statuses(lambda s: s.wait_event(e))
+statuses(lambda s: (cp.cuda.Stream.null.use(), a + 1, s.use()))
+statuses(lambda s: (cp.cuda.Stream.null.use(), a + 1, s.use()), blocking=True)
+statuses(lambda s: cp.cuda.Stream.null.synchronize())
+statuses(lambda s: cp.cuda.Stream(non_blocking=True).synchronize())
+statuses(lambda s: cp.empty(2**24 + 512, "u1"))
+statuses(lambda s: cp.empty(2**24 + 512, "u1"), mode=rt.streamCaptureModeGlobal)
+statuses(lambda s: cupyx.empty_pinned(2**25 + 512, "u1"))
+statuses(lambda s: cp.cuda.Memory(512))
+e = cp.cuda.Event(); g = captured(lambda s: (a + 1, s.record(e))); replay(g); e.synchronize()
+"""  # noqa: E501
+
+GENERATED = """
+EK("float32 x, float32 y", "float32 z", "z = (x - y) * (x - y)", "k")(a, b)
+EK("T x, T y", "T z", "T d = x - y; z = d * d", "k")(m, m[0])
+EK("T x, T y", "T z", "z = x * y", "k")(i, 5)
+EK("T x, T y", "T z", "z = x * y", "k")(a, 2.5)
+EK("T x, T y", "T z", "z = x * y", "k")(i, 2.5)
+EK("T x, T y", "T z", "z = x * y", "k")(a, np.float64(2))
+EK("T x, T y", "T z", "z = x * y", "k")(a, a.astype("f8"))
+EK("X x, Y y", "X z", "z = x * y", "k")(a, 3)
+EK("X x, Y y", "Z z", "z = x * y", "k")(a, b)
+EK("X x, Y y", "Z z", "z = x * y", "k")(a, b, cp.empty(6, "i4"))
+EK("float32 x", "float32 z", "z = x", "k")(i)
+EK("float32 x, int32 n", "float32 z", "z = x * n", "k")(a, 3)
+EK("float32 x", "float32 z", "z = x", "k")(h)
+EK("float32 x", "float32 z", "z = x", "k")()
+EK("float32 x", "float32 z", "z = x", "k")(a, cp.empty(5, "f4"))
+EK("float32 x", "float32 z", "z = x", "k")(a, cp.empty((2, 6), "f4"))
+EK("float32 x", "float32 z", "z = x", "k")(a, cp.empty(6))
+EK("float32 x", "float32 z", "z += x", "k")(a, b); b
+EK("T x", "T y, T z", "y = x + 1; z = x - 1", "k")(m.T)
+EK("T x, raw T y", "T z", "z = x + y[_ind.size() - i - 1]", "k")(a, b)
+EK("raw T x", "T z", "z = x[i] + x.size()", "k")(m.T, size=5)
+EK("raw T x", "raw T z", "z[i] = x[i]", "k")(a, b)
+EK("raw T x", "raw T z", "z[i] = x[i]", "k")(a, b, size=3); b
+EK("raw T x", "T z", "ptrdiff_t at[] = {i, 1}; z = x[at] + x.shape()[1]", "k", reduce_dims=False)(m, size=3)
+EK("T x", "T z", "z = _ind.get()[0] * 10 + _ind.get()[1]", "k", reduce_dims=False)(m)
+EK("T x", "T z", "z = twice(x)", "k", preamble="template <class V> __device__ V twice(V v) { return 2 * v; }")(u)
+EK("T x", "T z", "z = x * c", "k", loop_prep="int c = 3")(a)
+EK("T x", "T z", "z = x; if (x < 3) continue; z = 0", "k")(a)
+EK("T x", "T z", "z = exp(x) + max(x, (T)2) + sqrt(x)", "k")(a)
+EK("T x", "T z", "z = x * x + 1", "k")(a.astype("f2"))
+EK("T x", "T z", "z = x * conj(x) + abs(x)", "k")(a + 1j)
+EK("complex64 x", "float32 z", "z = x.real() - x.imag()", "k")((a + 1j).astype("c8"))
+EK("T x", "bool z", "z = x > 2", "k")(a)
+EK("int32 x", "raw int32 z", "atomicAdd(&z[x % 2], 1)", "k")(i, cp.zeros(2, "i4"))
+EK("T x", "T z", "z = x", "k", return_tuple=True)(a)
+EK("T x", "T z", "z = x", "k", no_return=True)(a, b)
+EK("T x", "T z", "z = x", "k")(a[:0])
+EK("T x", "T z", "z = x", "k")(2.0)
+EK("", "int32 z", "z = i", "k")(size=4)
+EK("T x", "T z", "z = y", "k")(a)
+EK("T i", "T z", "z = i", "k")
+EK("T x", "T z", "z = x", "my kernel")
+k = EK("T x, T y", "T z", "z = x", "k"); k.name, k.nin, k.nout, k.nargs
+RK("T x", "T y", "x * x", "a + b", "y = sqrt(a)", "0", "k")(m, axis=1)
+RK("T x", "T y", "x * x", "a + b", "y = sqrt(a)", "0", "k")(m)
+RK("T x", "T y", "x", "max(a, b)", "y = a", "-1e30", "k")(m, axis=0, keepdims=True)
+RK("T x, T w", "T y", "x * w", "a + b", "y = a", "0", "k")(m, m[0], axis=-1)
+RK("T x, T w", "T y", "x * w", "a + b", "y = a", "0", "k")(a, 2)
+RK("T x", "int64 y", "x > 2", "a + b", "y = a", "0", "k")(m, axis=(0, 1))
+RK("uint8 x", "float32 y", "x", "a + b", "y = a / _in_ind.size() * _out_ind.size()", "0", "k", reduce_type="double")(u)
+RK("T x", "T y", "x", "a + b", "y = a", "0", "k")(m, b[:4], axis=0); b
+RK("T x", "T y", "x", "a + b", "y = a", "0", "k")(m, out=b[:3], axis=1); b
+RK("T x", "T y", "x", "a + b", "y = a", "0", "k")(m, b, axis=0)
+RK("T x", "T y", "x", "a + b", "y = a", "7", "k")(a[:0])
+RK("T x", "T y", "x", "a + b", "y = a", "0", "k")(m, axis=2)
+RK("T x", "T y", "x", "a + b", "y = a", "0", "k")(cp.arange(100_000))
+cp.fuse()(lambda x, y: (x - y) * (x - y))(a, b)
+cp.fuse(kernel_name="k")(lambda x, y: cp.sum(x * y, axis=-1))(m, m)
+cp.fuse(lambda x, k: (cp.exp(x) * k, x > 2))(a, 2.0)
+cp.fuse(lambda x: x * 2)(h)
+cp.fuse(lambda x, y: cp.add(x, y, y))(a, b); b
+cp.fuse(lambda x: x @ x)(a)
+cp.fuse(lambda x: x if x.sum() > 0 else -x)(a)
+cp.fuse(lambda x: x * 300)(u.astype("i4"))
+from cuda.core import LaunchConfig, Program, ProgramOptions, launch; d = core(); s = d.create_stream(); k = Program(SCALE, "c++", ProgramOptions(std="c++17", arch=f"sm_{d.arch}")).compile("cubin").get_kernel("scale"); launch(s, LaunchConfig(grid=1, block=8), k, a.data.ptr, two, np.int32(6)); s.sync(); a
+from cuda.core import LaunchConfig, Program, launch; s = core().create_stream(); k = Program("template <class T> __global__ void put(T* x, size_t n) { x[threadIdx.x] = n; }", "c++").compile("cubin", name_expressions=["put<float>"]).get_kernel("put<float>"); launch(s, LaunchConfig(grid=(1, 1), block=(2,)), k, a.data.ptr, 9); s.sync(); a
+from cuda.core import Program; core(); Program("nonsense", "c++").compile("cubin")
+s = core().create_stream(); cp.cuda.ExternalStream(int(s.handle)).ptr == int(s.handle)
+"""  # noqa: E501
+
+THREADS = """
+s = cp.cuda.Stream(); s.use(); r = in_thread(lambda: cp.cuda.get_current_stream().ptr); cp.cuda.Stream.null.use(); r
+in_thread(lambda: cp.cuda.Stream().use()); cp.cuda.get_current_stream().ptr
+in_thread(lambda: (a * 2).get())
+in_thread(lambda: a.set(h[:2]))
+"""  # noqa: E501
+
+EVERYDAY = """
+cp.ones((5000, 2), "float16").sum(0)
+cp.full((64, 224, 224, 3), 200, "float32").mean((0, 1, 2))
+cp.ones((5000, 2), "float16").mean(0), cp.ones((5000, 2), "float16").var(0)
+cp.ones(5000, "float16") @ cp.ones(5000, "float16")
+cp.full(2**25, 1, "float32").cumsum()[-1]
+a.shape = (2, 3); a == 1
+a.shape = (4, 3)
+m.T.shape = (12,)
+a.real == 1, a.imag
+z = a + 1j; z.real[0] = 9; z.imag = 4; z
+a.flat[1], m.mT.shape
+hasattr(cp.random.default_rng(0), "normal"), hasattr(cp, "nonsense"), hasattr(cp.linalg, "nonsense"), hasattr(a, "ctypes"), hasattr(cp, "unwrap")
+import cupy.nonsense
+from cupy import nonsense
+cp.sum.__name__, cp.add.__name__, cp.fft.fft.__name__
+cp.cumsum(a, 0, None, b); b
+cp.round(a / 3, 1, b); b
+cp.sum(m, 0, None, b[:4]); b
+cp.concatenate([a[:3], a[:3]], 0, b); b
+a[0] = cp.nan; cp.nan_to_num(a, copy=False); a
+cp.add.at(a, cp.array([0, 0, 2]), 1); a
+cp.maximum.at(a, i, b[:3]); a
+cupyx.scatter_add(a, cp.array([1, 1]), b[:2]); a
+cp.add.reduce(m), cp.multiply.accumulate(a), cp.add.outer(i, i), cp.add.reduceat(a, cp.array([0, 4]))
+cp.linalg.solve(spd, spd[0]), cp.linalg.inv(spd), cp.linalg.det(spd), cp.linalg.cholesky(spd)
+cp.linalg.eigvalsh(spd), abs(cp.linalg.eigh(spd)[1]), cp.linalg.svd(spd)[1], abs(cp.linalg.qr(spd)[1])
+cp.linalg.slogdet(spd)[1], cp.linalg.matrix_power(spd, 2), cp.linalg.pinv(spd), cp.linalg.matrix_rank(spd), cp.linalg.lstsq(spd, spd[0] + 1, rcond=None)[0]
+bool(cp.isfinite(cp.linalg.inv(cp.zeros((2, 2)))).all())
+bool(cp.isfinite(cp.linalg.cholesky(-spd)).all())
+cp.linalg.inv(m)
+cp.linalg.solve(spd, np.ones(3))
+abs(cp.fft.fft(a)), cp.fft.fft(a).dtype.name, cp.fft.fft(i).dtype.name, cp.fft.irfft(cp.fft.rfft(a)), abs(cp.fft.fft2(m + 1))[0]
+cp.fft.fftfreq(4), cp.fft.fftshift(a), cp.fft.rfftfreq(4, 0.5)
+r = cp.random.RandomState(1); [(x.shape, x.dtype.name) for x in (r.rand(2, 3), r.randn(2, dtype="f4"), r.randint(0, 5, 3), r.normal(size=2), r.uniform(size=2, dtype="f4"), r.permutation(4), r.choice(5, 2), r.poisson(2, 3), r.rand())]
+cp.sort(cp.random.permutation(a)), cp.random.permutation(3).dtype.name
+cp.random.shuffle(a); cp.sort(a)
+cp.random.choice(a, 4, p=cp.array([0, 1.0, 0, 0, 0, 0]))
+cp.random.choice(5)
+cp.sort(cp.random.choice(4, 4, replace=False))
+g = cp.random.default_rng(0); [(x.shape, x.dtype.name) for x in (g.random(2, dtype="f4"), g.integers(0, 5, 3), g.uniform(0, 1, 2), g.exponential(size=2), g.standard_normal(()), g.binomial(3, 0.5, 2))]
+cp.random.default_rng(0).normal(size=2)
+cp.meshgrid(i, i[:2]), cp.indices((1, 2)), cp.ogrid[:2, :1], cp.mgrid[:2], cp.r_[a, b[:1]]
+cp.cov(m), cp.corrcoef(a, b), cp.gradient(a), cp.cross(a[:3], b[:3]), cp.isin(a, b[:2]), cp.digitize(a, b[::-1])
+cp.nanstd(a), cp.nanargmax(a), cp.nanmedian(a), cp.logspace(0, 1, 3), cp.hanning(4), cp.tri(2), cp.rot90(m), cp.sinc(a / 8), cp.angle(a + 1j)
+cp.partition(b, 2)[2], cp.argpartition(b, 0)[0], cp.lexsort(cp.stack([a, b])), cp.polyval(a[:2], b), cp.unravel_index(i, (2, 2))
+cp.fill_diagonal(m, -1); cp.put(a, i, 0); cp.putmask(b, b > 4, 0); m, a, b
+cp.unique(u // 100, return_counts=True), cp.histogram2d(a, b, 2)[0], cp.setdiff1d(a, b[:2]), cp.delete(a, 1), cp.compress(a > 4, a)
+cp.divmod(a, 2, b, cp.empty_like(a)); b
+e, f = rt.eventCreate(), rt.eventCreateWithFlags(rt.eventDefault); s = rt.streamCreateWithFlags(rt.streamNonBlocking); rt.eventRecord(e, s); rt.streamWaitEvent(0, e); rt.eventRecord(f, s); rt.eventSynchronize(f); rt.streamSynchronize(s); r = rt.eventElapsedTime(e, f) >= 0, rt.eventQuery(e), rt.streamQuery(s), rt.streamGetFlags(s); rt.eventDestroy(e); rt.streamDestroy(s); r
+s = rt.streamCreateWithPriority(0, -1); rt.streamGetPriority(s), cp.cuda.ExternalStream(s).priority
+rt.deviceGetStreamPriorityRange()
+rt.memcpy(b.data.ptr, h.ctypes.data, 8, rt.memcpyHostToDevice); b
+rt.memcpyAsync(pinned.ctypes.data, b.data.ptr + 4, 8, rt.memcpyDeviceToHost, 0); rt.streamSynchronize(0); pinned.tolist()
+rt.memcpy(b.data.ptr, a.data.ptr, 8, rt.memcpyDefault); rt.memset(a.data.ptr, 0, 8); a, b
+p = rt.malloc(24); rt.memcpy(p, a.data.ptr, 24, rt.memcpyDeviceToDevice); rt.memcpy(h.ctypes.data, p + 8, 8, rt.memcpyDeviceToHost); rt.free(p); h
+b.data.copy_from_host(h.ctypes.data, 8); a.data.copy_from_device_async(b[2:].data, 8); b.data.copy_to_host_async(pinned.ctypes.data, 12); b[5:].data.memset_async(0, 4); a, b, pinned.tolist()
+p = rt.hostAlloc(64, 0); r = cp.cuda.pinned_memory.is_memory_pinned(p); rt.freeHost(p); r
+v = cp.ndarray(2, "f4", cp.cuda.MemoryPointer(cp.cuda.UnownedMemory(a.data.ptr + 4, 8, a), 0)); v += 10; a
+cp.cuda.Stream.ptds.ptr, cp.cuda.Stream(ptds=True).ptr
+import io; f = io.BytesIO(); cp.save(f, a); f.seek(0); cp.load(f)
+"""  # noqa: E501
+
 SNIPPETS = [
     line
     for group in (
@@ -527,6 +768,10 @@ SNIPPETS = [
         MEMORY,
         GREEN_CONTEXTS,
         KERNELS,
+        GRAPHS,
+        GENERATED,
+        THREADS,
+        EVERYDAY,
     )
     for line in group.strip().splitlines()
 ]

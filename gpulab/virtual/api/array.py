@@ -10,8 +10,9 @@ from numpy.typing import DTypeLike, NDArray
 from gpulab.virtual.api import transfers
 from gpulab.virtual.api.device import Device
 from gpulab.virtual.api.device_memory import Memory, MemoryPointer, alloc
-from gpulab.virtual.api.errors import Missing, refuse
+from gpulab.virtual.api.errors import Missing, absent
 from gpulab.virtual.api.streams import Stream, get_current_stream, queue_of
+from gpulab.virtual.entry import stays_outside
 from gpulab.virtual.gpu import current
 from gpulab.virtual.pinned_ranges import address_of
 from gpulab.virtual.regions import Region
@@ -22,9 +23,10 @@ ROUTINES: dict[str, Callable[..., Any]] = {}
 # Methods that are the function of the same name, with the array as first argument.
 METHODS = frozenset(
     """sum prod mean std var max min argmax argmin ptp any all cumsum cumprod round dot take
-    repeat argsort nonzero ravel squeeze swapaxes diagonal trace conj astype""".split()
+    repeat argsort nonzero ravel squeeze swapaxes diagonal trace conj conjugate astype argpartition
+    choose put searchsorted scatter_add scatter_max scatter_min""".split()
 )
-LAYOUT_ATTRIBUTES = frozenset("shape ndim size nbytes itemsize dtype strides flags".split())
+LAYOUT_ATTRIBUTES = frozenset("ndim size nbytes itemsize dtype strides flags".split())
 
 
 def _on_host(method: str) -> Any:
@@ -72,9 +74,45 @@ class ndarray(NDArrayOperatorsMixin):  # noqa: N801
             return getattr(self._values, name)
         if name in METHODS:
             return lambda *args, **kwargs: ROUTINES[name](self, *args, **kwargs)
-        if not name.startswith("_") and hasattr(np.ndarray, name):
-            return Missing(f"cupy.ndarray.{name}")
-        raise AttributeError(f"'ndarray' object has no attribute {name!r}")
+        return absent("cupy.ndarray", name)
+
+    @property
+    @stays_outside
+    def shape(self) -> tuple[int, ...]:
+        return self._values.shape
+
+    @shape.setter
+    def shape(self, shape: Any) -> None:
+        reshaped = self._values.reshape(shape)
+        if self.size and not np.may_share_memory(reshaped, self._values):
+            raise AttributeError(
+                "Incompatible shape for in-place modification. "
+                "Use `.reshape()` to make a copy with the desired shape."
+            )
+        self._values = reshaped
+
+    @property
+    def real(self) -> "ndarray":
+        return self._view(self._values.real) if self.dtype.kind == "c" else self
+
+    @real.setter
+    def real(self, value: Any) -> None:
+        self.real[...] = value
+
+    @property
+    def imag(self) -> Any:
+        is_complex = self.dtype.kind == "c"
+        return self._view(self._values.imag) if is_complex else ROUTINES["zeros_like"](self)
+
+    @imag.setter
+    def imag(self, value: Any) -> None:
+        if self.dtype.kind != "c":
+            raise TypeError("cupy.ndarray does not have imaginary part to set")
+        self.imag[...] = value
+
+    @property
+    def flat(self) -> Any:
+        return ROUTINES["flatiter"](self)
 
     @property
     def data(self) -> MemoryPointer:
@@ -149,7 +187,7 @@ class ndarray(NDArrayOperatorsMixin):  # noqa: N801
         )
 
     # Each of these is a hidden download, and so a hidden wait.
-    item, tolist, tobytes = map(_on_host, ("item", "tolist", "tobytes"))
+    item, tolist, tobytes, tofile = map(_on_host, ("item", "tolist", "tobytes", "tofile"))
     __float__, __int__, __complex__ = map(_on_host, ("__float__", "__int__", "__complex__"))
     __bool__, __repr__, __str__ = map(_on_host, ("__bool__", "__repr__", "__str__"))
     __format__ = _on_host("__format__")
@@ -160,12 +198,10 @@ class ndarray(NDArrayOperatorsMixin):  # noqa: N801
     # Work on the device
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
-        if method != "__call__":
-            refuse(f"cupy.{ufunc.__name__}.{method}")
         # NumPy turns its own scalars into 0-d arrays before it hands a comparison over.
         if type(inputs[0]) is np.ndarray and inputs[0].ndim == 0:
             inputs = (inputs[0][()], *inputs[1:])
-        return _routine(ufunc.__name__)(*inputs, **kwargs)
+        return getattr(_routine(ufunc.__name__), method)(*inputs, **kwargs)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         module = function.__module__.removeprefix("numpy").lstrip(".")
@@ -202,8 +238,11 @@ class ndarray(NDArrayOperatorsMixin):  # noqa: N801
     def __deepcopy__(self, memo: Any) -> "ndarray":
         return self.copy()
 
-    def flatten(self) -> "ndarray":
-        return self.copy().reshape(-1)
+    def partition(self, kth: Any, axis: int = -1) -> None:
+        self[...] = ROUTINES["partition"](self, kth, axis)
+
+    def flatten(self, order: str = "C") -> "ndarray":
+        return self.copy(order).reshape(-1, order=order)
 
     def view(self, dtype: DTypeLike | None = None) -> "ndarray":
         return self._view(self._values.view(self.dtype if dtype is None else dtype))
@@ -217,6 +256,10 @@ class ndarray(NDArrayOperatorsMixin):  # noqa: N801
     @property
     def T(self) -> "ndarray":  # noqa: N802
         return self.transpose()
+
+    @property
+    def mT(self) -> "ndarray":  # noqa: N802
+        return self._view(self._values.mT)
 
 
 def _routine(name: str) -> Callable[..., Any]:

@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 from gpulab.virtual import costs
 from gpulab.virtual.api import transfers
 from gpulab.virtual.api.array import ndarray
+from gpulab.virtual.api.errors import advised
 from gpulab.virtual.api.launching import compute, launch, quietly, require_device, unwrap
 from gpulab.virtual.api.streams import Stream, get_current_stream, queue_of
 from gpulab.virtual.gpu import current
@@ -79,7 +80,7 @@ def copy(a: Any, order: Any = "K") -> Any:
 def copyto(dst: ndarray, src: Any, casting: Any = "same_kind") -> None:
     require_device(dst)
     if isinstance(src, np.ndarray | list | tuple) and np.size(src) != 1:
-        raise ValueError("non-scalar numpy.ndarray cannot be used for copyto")
+        raise not_a_scalar("copyto")
     reads: list[ndarray] = []
     fill = partial(quietly, _cast, dst._values, unwrap(src, reads), casting, bool(reads))
     if not reads:
@@ -88,6 +89,11 @@ def copyto(dst: ndarray, src: Any, casting: Any = "same_kind") -> None:
         launch("device copy", reads, [dst], fill, costs.streaming)
     else:
         launch("cupy_copy", reads, [dst], fill)
+
+
+def not_a_scalar(use: str) -> ValueError:
+    error = ValueError(f"non-scalar numpy.ndarray cannot be used for {use}")
+    return advised(error, "To upload into a device array, use device_array.set(host_array).")
 
 
 def _cast(target: NDArray[Any], values: Any, casting: Any, on_gpu: bool) -> None:
@@ -189,3 +195,18 @@ def asfortranarray(a: ndarray, dtype: Any = None) -> ndarray:
 
 def get_array_module(*args: Any) -> ModuleType:
     return sys.modules["cupy"] if any(isinstance(arg, ndarray) for arg in args) else np
+
+
+def real(val: ndarray) -> ndarray:
+    return asarray(val).real
+
+
+def imag(val: ndarray) -> ndarray:
+    return asarray(val).imag
+
+
+def require(a: Any, dtype: Any = None, requirements: Any = None) -> ndarray:
+    letters = {each[0].upper() for each in requirements or ""}
+    return array(
+        a, dtype, "O" in letters, "F" if "F" in letters else "C" if "C" in letters else "A"
+    )

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-from gpulab.virtual.api.errors import CUDARuntimeError, refuse
+from gpulab.virtual.api.errors import CUDARuntimeError, Partial, advised, refuse
 from gpulab.virtual.gpu import current
 
 # An H100's, whatever the profile, since every kernel is compiled and counted as for one.
@@ -27,11 +27,12 @@ LIMITS = {
 
 class _Facts(dict[str, Any]):
     def __missing__(self, name: str) -> Any:
-        refuse(f"device attribute {name!r}", self)
+        refuse("device attribute", f" {name!r}")
 
 
 @dataclass(unsafe_hash=True)
-class Device:
+class Device(Partial):
+    real_name = "cupy.cuda.Device"
     id: int
 
     def __init__(self, device: Any = None) -> None:
@@ -92,11 +93,13 @@ def get_device_count() -> int:
 
 def set_device(device: int) -> None:
     if device != 0:
-        raise CUDARuntimeError("cudaErrorInvalidDevice")
+        error = CUDARuntimeError("cudaErrorInvalidDevice")
+        raise advised(error, "The virtual GPU has no second device.")
 
 
 def device_synchronize() -> None:
     gpu = current()
+    gpu.captures.forbid()
     gpu.synchronize()
     gpu.call(gpu.calls.synchronize)
 
@@ -125,4 +128,10 @@ def get_device_properties(device: int) -> dict[str, Any]:
         asyncEngineCount=profile.card.copy_engines,
         concurrentKernels=1,
         warpSize=32,
+        maxThreadsDim=tuple(LIMITS[f"MaxBlockDim{axis}"] for axis in "XYZ"),
+        maxGridSize=tuple(LIMITS[f"MaxGridDim{axis}"] for axis in "XYZ"),
+        sharedMemPerMultiprocessor=LIMITS["MaxSharedMemoryPerMultiprocessor"],
+        sharedMemPerBlockOptin=LIMITS["MaxSharedMemoryPerBlockOptin"],
+        regsPerMultiprocessor=LIMITS["MaxRegistersPerMultiprocessor"],
+        totalConstMem=65536,
     )

@@ -2,17 +2,21 @@
 
 import weakref
 from bisect import bisect_left, insort
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import count
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpulab.callsites import calling_site
 from gpulab.profile import curve_ns
-from gpulab.virtual.api.errors import Missing, OutOfMemoryError
+from gpulab.virtual.api.errors import OutOfMemoryError, Partial, absent, refuse
 from gpulab.virtual.api.streams import queue_of
+from gpulab.virtual.entry import entry
 from gpulab.virtual.gpu import VirtualGPU, current
 from gpulab.virtual.pinned_ranges import address_of
 from gpulab.virtual.ptx.memory.allocations import GLOBAL_WINDOWS
@@ -30,7 +34,7 @@ class Memory:
     def __init__(self, size: int) -> None:
         gpu = current()
         self._take(_reserve(gpu, size), size)
-        weakref.finalize(self, gpu.defer, lambda: _give_back(gpu, size))
+        self.buffer.ends_with(self, partial(gpu.defer, lambda: _give_back(gpu, size)))
 
     def _take(self, storage: NDArray[np.uint8], asked: int) -> None:
         self.storage, self.size, self.ptr = storage, storage.size, address_of(storage)
@@ -45,6 +49,21 @@ class PooledMemory(Memory):
         self._take(storage, asked)
 
 
+class UnownedMemory(Memory):
+    def __init__(self, ptr: int, size: int, owner: object, device_id: int = -1) -> None:
+        whole = memory_at(ptr)
+        if whole is None:
+            refuse("cupy.cuda.UnownedMemory", " of memory that CuPy did not allocate")
+        self._take(whole.storage[ptr - whole.ptr :][: size or None], size)
+        self.buffer, self._owner = whole.buffer, owner
+
+
+def memory_at(ptr: int) -> Memory | None:
+    return next(
+        (each for each in allocated.values() if each.ptr <= ptr < each.ptr + each.size), None
+    )
+
+
 class MemoryPointer:
     def __init__(self, mem: Memory, offset: int) -> None:
         self.mem = mem
@@ -57,10 +76,12 @@ class MemoryPointer:
     def __add__(self, offset: int) -> "MemoryPointer":
         return MemoryPointer(self.mem, self.ptr - self.mem.ptr + offset)
 
-    def __getattr__(self, name: str) -> Missing:
-        if name.startswith(("copy_", "memset")):
-            return Missing(f"MemoryPointer.{name}")
-        raise AttributeError(f"'MemoryPointer' object has no attribute {name!r}")
+    def __getattr__(self, name: str) -> Any:
+        from gpulab.virtual.api.raw_copies import POINTER_METHODS
+
+        if name in POINTER_METHODS:
+            return entry(partial(POINTER_METHODS[name], self))
+        return absent("cupy.cuda.MemoryPointer", name)
 
 
 @dataclass(eq=False)
@@ -123,10 +144,12 @@ def _link(left: _Chunk, right: _Chunk | None) -> None:
         right.before = left
 
 
-class MemoryPool:
+class MemoryPool(Partial):
+    real_name = "cupy.cuda.MemoryPool"
+
     def __init__(self, allocator: None = None) -> None:
         if allocator is not None:
-            Missing("cupy.cuda.MemoryPool(allocator)")()
+            refuse("cupy.cuda.MemoryPool", "(allocator)")
         self._arenas: dict[int, _Arena] = {}
         self._total = 0
         self._limit = 0
@@ -140,7 +163,7 @@ class MemoryPool:
         arena = self._arenas.setdefault(queue_of().id, _Arena())
         chunk = arena.take(rounded) or self._grow(rounded)
         memory = PooledMemory(chunk.allocation[chunk.offset : chunk.offset + rounded], size)
-        weakref.finalize(memory, gpu.defer, lambda: arena.put(chunk))
+        memory.buffer.ends_with(memory, partial(gpu.defer, lambda: arena.put(chunk)))
         return MemoryPointer(memory, 0)
 
     def _grow(self, size: int) -> _Chunk:
@@ -189,6 +212,7 @@ class MemoryPool:
 
 
 def _reserve(gpu: VirtualGPU, size: int) -> NDArray[np.uint8]:
+    gpu.captures.forbid(unless_relaxed=True)
     if gpu.device_reserved.nbytes + size > gpu.profile.card.memory_bytes:
         raise OutOfMemoryError(size, gpu.device_reserved.nbytes)
     try:
@@ -222,6 +246,20 @@ def get_default_memory_pool() -> MemoryPool:
 
 def set_allocator(allocator: Callable[[int], MemoryPointer] | None = None) -> None:
     current().state(_Allocation).allocator = allocator
+
+
+def get_allocator() -> Callable[[int], MemoryPointer] | None:
+    return current().state(_Allocation).allocator
+
+
+@contextmanager
+def using_allocator(allocator: Callable[[int], MemoryPointer] | None = None) -> Iterator[None]:
+    before = get_allocator()
+    set_allocator(allocator)
+    try:
+        yield
+    finally:
+        set_allocator(before)
 
 
 def alloc(size: int) -> MemoryPointer:

@@ -1,4 +1,4 @@
-"""cuda.core's green contexts, as they behave on a driver for CUDA 13.0."""
+"""cuda.core's device, streams and green contexts, as they behave on a driver for CUDA 13.0."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from typing import Any
 
 from gpulab.virtual.api import streams
 from gpulab.virtual.api.device import device_synchronize, set_device
-from gpulab.virtual.api.errors import Missing
+from gpulab.virtual.api.errors import absent, refuse
 from gpulab.virtual.gpu import current
 from gpulab.virtual.scheduler import Queue
 
@@ -34,12 +34,8 @@ class StreamOptions:
 
 
 class _Partial:
-    """Names the parts of cuda.core that are not modelled."""
-
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        return Missing(f"cuda.core.{type(self).__name__}.{name}")
+        return absent(f"cuda.core.{type(self).__name__}", name)
 
 
 class SMResource(_Partial):
@@ -89,11 +85,24 @@ class DeviceResources:
 
 
 class Stream(_Partial):
-    def __init__(self, options: StreamOptions | None, sms: tuple[int, ...] | None) -> None:
-        options = options or StreamOptions()
-        self._queue: Queue = streams.new_queue(not options.nonblocking, options.priority, sms)
-        self.is_nonblocking, self.priority = options.nonblocking, self._queue.priority
-        self.resources = DeviceResources(sms)
+    def __init__(self, queue: Queue) -> None:
+        self._queue, self.handle = queue, queue.id
+        self.is_nonblocking, self.priority = not queue.blocking, queue.priority
+        self.resources = DeviceResources(queue.sms)
+
+    def record(self, event: "Event | None" = None, options: Any = None) -> "Event":
+        event = event or Event(options)
+        event._event.record(streams.Stream.from_external(self))
+        return event
+
+    def wait(self, event_or_stream: Any) -> None:
+        is_event = isinstance(event_or_stream, Event)
+        event = (
+            event_or_stream._event
+            if is_event
+            else streams.Stream.from_external(event_or_stream).record()
+        )
+        streams.Stream.from_external(self).wait_event(event)
 
     def __cuda_stream__(self) -> tuple[int, int]:
         return 0, self._queue.id
@@ -109,6 +118,33 @@ class Stream(_Partial):
         self._queue.closed = True
 
 
+def _new_stream(options: StreamOptions | None, sms: tuple[int, ...] | None) -> Stream:
+    options = options or StreamOptions()
+    return Stream(streams.new_queue(not options.nonblocking, options.priority, sms))
+
+
+@dataclass
+class EventOptions:
+    timing_enabled: bool = False
+    blocking_sync: bool = False
+
+
+class Event(_Partial):
+    def __init__(self, options: Any = None) -> None:
+        options = EventOptions(**options) if isinstance(options, dict) else options
+        self._event = streams.Event(disable_timing=not (options and options.timing_enabled))
+
+    @property
+    def is_done(self) -> bool:
+        return self._event.done
+
+    def sync(self) -> None:
+        self._event.synchronize()
+
+    def __sub__(self, earlier: "Event") -> float:
+        return streams.get_elapsed_time(earlier._event, self._event)
+
+
 class Context(_Partial):
     is_green = True
 
@@ -122,7 +158,7 @@ class Context(_Partial):
             raise RuntimeError("Context has been closed")
         if options is not None and not options.nonblocking:
             raise ValueError("Green context streams must be non-blocking.")
-        return Stream(options, self._sms)
+        return _new_stream(options, self._sms)
 
     def close(self) -> None:
         self.is_closed = True
@@ -147,13 +183,26 @@ class Device(_Partial):
 
     def set_current(self, ctx: Context | None = None) -> None:
         if ctx is not None:
-            Missing("cuda.core.Device.set_current(context)")()
+            refuse("cuda.core.Device.set_current", "(context)")
 
     def sync(self) -> None:
         device_synchronize()
 
-    def create_stream(self, *, options: StreamOptions | None = None) -> Stream:
-        return Stream(options, None)
+    @property
+    def arch(self) -> str:
+        return str(current().profile.card.compute_capability)
+
+    @property
+    def default_stream(self) -> Stream:
+        return Stream(current().scheduler.default)
+
+    def create_stream(self, obj: Any = None, options: StreamOptions | None = None) -> Stream:
+        if obj is None:
+            return _new_stream(options, None)
+        return Stream(streams.Stream.from_external(obj)._queue)
+
+    def create_event(self, options: Any = None) -> Event:
+        return Event(options)
 
     def create_context(self, options: ContextOptions | None = None) -> Context:
         if options is None or not options.resources:

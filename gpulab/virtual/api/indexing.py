@@ -1,5 +1,6 @@
 """`array[key]` and `array[key] = value`. Slices are views; arrays of indices are kernels."""
 
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpulab.virtual.api.array import ndarray
-from gpulab.virtual.api.creation import asarray, copyto
+from gpulab.virtual.api.creation import asarray, copyto, not_a_scalar
 from gpulab.virtual.api.launching import (
     launch,
     on_device,
@@ -40,12 +41,18 @@ def set_item(array: ndarray, key: Any, value: Any) -> None:
     if not _has_arrays(parts):
         target = get_item(array, parts)
         if isinstance(value, np.ndarray | list | tuple) and np.size(value) != 1:
-            raise ValueError("non-scalar numpy.ndarray cannot be used for fill")
+            raise not_a_scalar("fill")
         # `a[i] += 1` ends by assigning a view to itself, which CuPy skips.
         if not (isinstance(value, ndarray) and _same_view(target, value)):
             copyto(target, value, casting="unsafe")
         return
 
+    scatter(np.ndarray.__setitem__, array, parts, value)
+
+
+def scatter(write: Callable[..., None], array: ndarray, key: Any, value: Any) -> None:
+    """`write` takes the values, a key and a source, as `np.add.at` does."""
+    parts = _parts(key)
     if isinstance(value, np.ndarray | list | tuple):
         value = asarray(value)
     reads: list[ndarray] = []
@@ -55,10 +62,17 @@ def set_item(array: ndarray, key: Any, value: Any) -> None:
         read_back_a_count()
     source = unwrap(value, reads)
 
-    def scatter() -> None:
-        quietly(values.__setitem__, selection(), source)
+    def fill() -> None:
+        quietly(write, values, selection(), source)
 
-    launch("cupy_scatter", reads, [array], scatter, only=(array, selection))
+    launch("cupy_scatter", reads, [array], fill, only=(array, selection))
+
+
+def _scattering(ufunc: np.ufunc) -> Callable[..., None]:
+    return lambda a, slices, value: scatter(ufunc.at, a, slices, value)
+
+
+scatter_add, scatter_max, scatter_min = map(_scattering, (np.add, np.maximum, np.minimum))
 
 
 def _parts(key: Any) -> tuple[Any, ...]:
@@ -93,7 +107,32 @@ def _wrapped(array: NDArray[Any], parts: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(wrapped)
 
 
-def take(a: ndarray, indices: Any, axis: int | None = None) -> ndarray:
+def take(a: ndarray, indices: Any, axis: int | None = None, out: ndarray | None = None) -> ndarray:
     if axis is None:
-        return get_item(a.reshape(-1), indices)
-    return get_item(a, (slice(None),) * (axis % a.ndim) + (indices,))
+        taken = get_item(a.reshape(-1), indices)
+    else:
+        taken = get_item(a, (slice(None),) * (axis % a.ndim) + (indices,))
+    if out is None:
+        return taken if taken.base is None else taken.copy()
+    copyto(out, taken)
+    return out
+
+
+class Flat:
+    """`array.flat`."""
+
+    def __init__(self, array: ndarray) -> None:
+        self._array = array
+
+    def __len__(self) -> int:
+        return int(self._array.size)
+
+    def __iter__(self) -> Iterator[ndarray]:
+        return iter(self._array.ravel())
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._array.ravel()[key].copy()
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        places = np.unravel_index(np.arange(self._array.size)[key], self._array.shape)
+        self._array[places] = value

@@ -1,7 +1,9 @@
 """Runs a NumPy function as if it were a kernel: values now, time and ordering on the stream."""
 
+import inspect
+import sys
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ from numpy.typing import NDArray
 from gpulab.profile import Profile
 from gpulab.virtual import costs
 from gpulab.virtual.api.array import ndarray
+from gpulab.virtual.api.errors import advised
 from gpulab.virtual.api.streams import queue_of
 from gpulab.virtual.commands import Footprint, Launch
 from gpulab.virtual.gpu import current
@@ -17,6 +20,7 @@ from gpulab.virtual.regions import Scattered
 from gpulab.virtual.sms import KernelCost
 
 CostModel = Callable[[Profile, costs.Arrays, costs.Arrays], KernelCost]
+UNSIGNED = {"concatenate": "arrays axis out", "dot": "a b out"}
 
 
 def launch(
@@ -52,7 +56,7 @@ def launch(
         fill()
         return touched
 
-    gpu.issue(queue_of(), Launch(name, run), footprint() if filled else None)
+    gpu.submit(queue_of(), Launch(name, run), footprint() if filled else None)
 
 
 def on_device(values: Any) -> ndarray:
@@ -76,8 +80,10 @@ def unwrap(value: Any, found: list[ndarray]) -> Any:
 def require_device(value: Any, scalars: bool = False) -> None:
     if isinstance(value, ndarray) or (scalars and (value is None or np.isscalar(value))):
         return
-    kind = np.ndarray if isinstance(value, np.ndarray) else type(value)
-    raise TypeError(f"Unsupported type {kind}")
+    if isinstance(value, np.ndarray):
+        advice = "A NumPy array has met a CuPy operation. Upload it first, with cp.asarray."
+        raise advised(TypeError(f"Unsupported type {np.ndarray}"), advice)
+    raise TypeError(f"Unsupported type {type(value)}")
 
 
 def compute(
@@ -88,30 +94,59 @@ def compute(
     cost_model: CostModel = costs.elementwise,
     call_us: float | None = None,
 ) -> Any:
+    """The result may be an array, or a tuple or a list of them."""
     reads: list[ndarray] = []
+    if len(args) > (place := _place_of_out(function)):
+        names = _parameters(function)[place:]
+        args, kwargs = args[:place], kwargs | dict(zip(names, args[place:], strict=False))
     out = kwargs.pop("out", None)
     plain_args = unwrap(tuple(args), reads)
     plain_kwargs = {key: unwrap(value, reads) for key, value in kwargs.items()}
     calculate = partial(quietly, function, *plain_args, **plain_kwargs)
     if out is not None:
-        require_device(out)
-        launch(name, reads, [out], partial(calculate, out=out._values), cost_model, call_us)
+        for each in _flattened(out):
+            require_device(each)
+        fill_out = partial(calculate, out=unwrap(out, []))
+        launch(name, reads, _flattened(out), fill_out, cost_model, call_us)
         return out
 
-    values = calculate()
-    results = [on_device(each) for each in _as_tuple(values)]
-    fill = partial(store, calculate, *(result._values for result in results))
-    launch(name, reads, results, fill, cost_model, call_us, filled=True)
-    return tuple(results) if isinstance(values, tuple) else results[0]
+    result = _each_on_device(calculate())
+    fill = partial(store, calculate, *(each._values for each in _flattened(result)))
+    launch(name, reads, _flattened(result), fill, cost_model, call_us, filled=True)
+    return result
+
+
+@lru_cache(maxsize=1024)
+def _parameters(function: Callable[..., Any]) -> list[str]:
+    """Those that can be given by position."""
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except ValueError:  # NumPy gives none for some that are written in C
+        return UNSIGNED.get(function.__name__, "").split()
+    return [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
+
+
+def _place_of_out(function: Callable[..., Any]) -> int:
+    names = [] if isinstance(function, np.ufunc) else _parameters(function)
+    return names.index("out") if "out" in names else sys.maxsize
 
 
 def store(calculate: Callable[[], Any], *targets: NDArray[Any]) -> None:
-    for target, values in zip(targets, _as_tuple(calculate()), strict=True):
+    for target, values in zip(targets, _flattened(calculate()), strict=True):
         target[...] = values
 
 
-def _as_tuple(values: Any) -> tuple[Any, ...]:
-    return values if isinstance(values, tuple) else (values,)
+def _each_on_device(values: Any) -> Any:
+    if not isinstance(values, tuple | list):
+        return on_device(values)
+    parts = [_each_on_device(each) for each in values]
+    return type(values)(*parts) if hasattr(values, "_fields") else type(values)(parts)
+
+
+def _flattened(values: Any) -> list[Any]:
+    if isinstance(values, tuple | list):
+        return [each for part in values for each in _flattened(part)]
+    return [values]
 
 
 def quietly(function: Callable[..., Any], *args: Any, **kwargs: Any) -> NDArray[Any] | Any:

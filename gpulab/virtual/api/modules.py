@@ -1,47 +1,60 @@
 """Builds the stand-ins for `cupy`, `cupyx` and `cuda.core` from surface.toml."""
 
 from collections.abc import Sequence
+from functools import cache
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 from gpulab.virtual.api import indexing
 from gpulab.virtual.api.array import ROUTINES
-from gpulab.virtual.api.errors import Missing
-from gpulab.virtual.api.surface import OFFERED, Offered, is_ours
+from gpulab.virtual.api.errors import absent
+from gpulab.virtual.api.surface import OFFERED, Offered, is_ours, is_real
 from gpulab.virtual.entry import with_entries
 
 
-def _members(row: Offered) -> dict[str, Any]:
-    file, _, maker = row.source.partition(".")
+def _member(row: Offered, name: str, ours: str) -> Any:
+    file, _, maker = row.source.partition(":")
     source = import_module(f"gpulab.virtual.api.{file}")
-    if maker:
-        make, numpy = getattr(source, maker), import_module(row.modules[0].replace("cupy", "numpy"))
-        return {name: make(name, getattr(numpy, name)) for name in row.names}
-    spellings = [name.split("=") for name in row.names]
-    return {names[0]: getattr(source, names[-1]) for names in spellings}
+    if not maker:
+        return int(ours) if ours.isdigit() else getattr(source, ours or name)
+    twins = row.modules[0].replace("cupyx.scipy", "scipy").replace("cupy", "numpy")
+
+    @cache
+    def made() -> Any:
+        return getattr(source, maker)(name, getattr(import_module(twins), name))
+
+    # SciPy takes a second to import, which only those who call it should wait for.
+    member = (lambda *a, **k: made()(*a, **k)) if twins.startswith("scipy") else made()
+    if isinstance(member, FunctionType) and member.__module__.startswith("gpulab."):
+        member.__name__ = name
+    return member
 
 
 def _as_entry(member: Any) -> Any:
-    is_modelled = getattr(member, "__module__", "").startswith(("gpulab.", "cupy"))
-    return with_entries(member) if is_modelled else member
+    if not getattr(member, "__module__", "").startswith(("gpulab.", "cupy")):
+        return member
+    if not isinstance(member, FunctionType | type):
+        with_entries(type(member))
+    return with_entries(member)
 
 
 MEMBERS: dict[str, dict[str, Any]] = {"cupy": {"__version__": "14.2.0+virtual"}}
 for _row in OFFERED:
-    _made = {name: _as_entry(member) for name, member in _members(_row).items()}
+    _spellings = [name.partition("=") for name in _row.names]
+    _made = {name: _as_entry(_member(_row, name, ours)) for name, _, ours in _spellings}
     for _module in _row.modules:
         MEMBERS.setdefault(_module, {}).update(_made)
-ROUTINES.update(MEMBERS["cupy"], __getitem__=indexing.get_item, __setitem__=indexing.set_item)
-ROUTINES.update({f"linalg.{name}": routine for name, routine in MEMBERS["cupy.linalg"].items()})
+ROUTINES.update(MEMBERS["cupyx"], __getitem__=indexing.get_item, __setitem__=indexing.set_item)
+ROUTINES.update(MEMBERS["cupy"])
+for _module in ("linalg", "fft"):
+    ROUTINES.update({f"{_module}.{n}": each for n, each in MEMBERS[f"cupy.{_module}"].items()})
 
 
 class VirtualModule(ModuleType):
-    def __getattr__(self, name: str) -> Missing:
-        if name.startswith("_"):
-            raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}")
-        return Missing(f"{self.__name__}.{name}", list(vars(self)))
+    def __getattr__(self, name: str) -> Any:
+        return absent(self.__name__, name)
 
 
 class Finder:
@@ -50,8 +63,10 @@ class Finder:
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
+        package, _, last = name.rpartition(".")
+        is_offered = is_ours(name) and (last.startswith("_") or is_real(package, last))
         # `cuda` is only a namespace, which is missing where no NVIDIA package is installed.
-        if is_ours(name) or (name == "cuda" and PathFinder.find_spec(name) is None):
+        if is_offered or (name == "cuda" and PathFinder.find_spec(name) is None):
             return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
         return None
 

@@ -4,6 +4,7 @@ import ctypes
 import weakref
 from collections import deque
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,6 @@ from gpulab.virtual.regions import Buffer, Region
 from gpulab.virtual.scheduler import Operation
 
 SMALLEST_BLOCK = 512
-DEFAULT, PORTABLE = 0, 1  # flags, which change nothing with one device
 
 
 class PinnedMemory:
@@ -26,6 +26,7 @@ class PinnedMemory:
     def __init__(self, size: int, flags: int = 0) -> None:
         gpu = current()
         gpu.call()
+        gpu.captures.forbid(unless_relaxed=True)
         try:
             storage = np.zeros(max(size, 1), np.uint8)
         except MemoryError:
@@ -35,7 +36,7 @@ class PinnedMemory:
         self.range = pinned = PinnedRange(self.ptr, size, buffer, storage)
         _pin(gpu, pinned, curve_ns(gpu.profile.host.pin, size))
         unpin_ns = curve_ns(gpu.profile.host.unpin, size)
-        weakref.finalize(self, gpu.defer, lambda: _unpin(gpu, pinned, unpin_ns))
+        buffer.ends_with(self, partial(gpu.defer, lambda: _unpin(gpu, pinned, unpin_ns)))
 
 
 class PooledPinnedMemory(PinnedMemory):
@@ -85,7 +86,7 @@ class PinnedMemoryPool:
         memory = PooledPinnedMemory(block, size)
         # In a list, so that the finalizer lets go of the block once it has run.
         held = [block]
-        weakref.finalize(memory, gpu.defer, lambda: free.append(held.pop()))
+        memory.range.buffer.ends_with(memory, partial(gpu.defer, lambda: free.append(held.pop())))
         return PinnedMemoryPointer(memory, 0)
 
     def n_free_blocks(self) -> int:

@@ -24,7 +24,8 @@ REGISTERS_IN_STEPS_OF = 8
 FLAGS = ("translate_cucomplex", "enable_cooperative_groups", "jitify")
 # A real CuPy has these, and NVRTC alone does not.
 ABSENT_HEADERS = re.compile(
-    r'^[ \t]*#\s*include\s*[<"](cupy/(?!complex\.cuh)[\w./]+|curand\w*\.h|mma\.h)', re.MULTILINE
+    r'^[ \t]*#\s*include\s*[<"]((cupy(?=/)(?!/complex\.cuh)|curand|mma(?=\.h))([\w./]+))',
+    re.MULTILINE,
 )
 
 
@@ -43,6 +44,13 @@ class LoadedModule:
         for variable in built.device_variables:
             initial = built.initial_bytes(variable, self.addresses)
             self.variables[variable.name].storage[: len(initial)] = initial
+
+
+def load(built: program.Program) -> LoadedModule:
+    modules = current().state(dict[program.Program, LoadedModule])
+    if built not in modules:
+        modules[built] = LoadedModule(built)
+    return modules[built]
 
 
 class _Source:
@@ -64,17 +72,13 @@ class _Source:
     def _loaded(self) -> LoadedModule:
         for flag in FLAGS:
             if getattr(self, flag):
-                refuse(f"{flag}=True")
+                refuse(flag, "=True")
         if header := ABSENT_HEADERS.search(self.code or ""):
             line = self.code.count("\n", 0, header.start()) + 1
-            refuse(f"header {header[1]}, which line {line} of the CUDA C includes")
+            refuse(f"header {header[2]}", f"{header[3]}, which line {line} of the CUDA C includes")
         if self.file_path:
-            refuse(f"RawModule(path={Path(self.file_path).name!r})")
-        built = program.build(self.code, self.options, tuple(self.name_expressions or ()))
-        modules = current().state(dict[program.Program, LoadedModule])
-        if built not in modules:
-            modules[built] = LoadedModule(built)
-        return modules[built]
+            refuse("RawModule", f"(path={Path(self.file_path).name!r})")
+        return load(program.build(self.code, self.options, tuple(self.name_expressions or ())))
 
     def compile(self, log_stream: IO[str] | None = None) -> None:
         log = self._loaded().program.compiled.log

@@ -1,7 +1,8 @@
 """CuPy's array functions, made from NumPy's by the kind of kernel that they launch."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial, wraps
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -9,20 +10,25 @@ import numpy as np
 from gpulab.virtual import costs
 from gpulab.virtual.api.array import ROUTINES, ndarray
 from gpulab.virtual.api.creation import asarray, asnumpy
-from gpulab.virtual.api.errors import refuse
 from gpulab.virtual.api.launching import (
     CostModel,
     compute,
     launch,
     on_device,
+    quietly,
     read_back_a_count,
     require_device,
     store,
     unwrap,
 )
+from gpulab.virtual.api.streams import forbid_in_capture
+from gpulab.virtual.entry import stays_outside
 from gpulab.virtual.gpu import current
 
 Routine = Callable[..., Any]
+SORTS_FIRST = frozenset("unique setdiff1d intersect1d union1d setxor1d".split())
+ESTIMATED_KERNELS = 3
+ACCUMULATING = frozenset("sum mean var std nansum nanmean nanvar nanstd".split())
 
 
 def unchanged(name: str, member: Any) -> Any:
@@ -40,25 +46,7 @@ def assertion(name: str, function: Routine) -> Routine:
     return compare
 
 
-def ufunc(name: str, function: np.ufunc) -> Routine:
-    def call(*args: Any, **kwargs: Any) -> Any:
-        operands, outs = args[: function.nin], args[function.nin :] or kwargs.pop("out", None)
-        for operand in operands:
-            require_device(operand, scalars=True)
-        unknown = set(kwargs) - {"dtype", "casting"}
-        if unknown:
-            raise TypeError(f"Wrong arguments {sorted(unknown)}")
-        if outs is not None and function.nout > 1:
-            refuse(f"cupy.{function.__name__}(out=...)")
-        kwargs["out"] = outs[0] if isinstance(outs, tuple) else outs
-        return compute(
-            f"cupy_{function.__name__}", function, operands, kwargs, call_us=_call(operands)
-        )
-
-    return call
-
-
-def _call(operands: tuple[Any, ...]) -> float:
+def call_us_for(operands: tuple[Any, ...]) -> float:
     calls = current().calls
     scalars = sum(not isinstance(operand, ndarray) for operand in operands)
     return calls.elementwise + scalars * calls.scalar_operand
@@ -79,7 +67,7 @@ def clip(a: Any, a_min: Any, a_max: Any, out: Any = None) -> Any:
     operands = (a, a_min, a_max)
     for operand in operands:
         require_device(operand, scalars=True)
-    return compute("cupy_clip", np.clip, operands, {"out": out}, call_us=_call(operands))
+    return compute("cupy_clip", np.clip, operands, {"out": out}, call_us=call_us_for(operands))
 
 
 def where(condition: ndarray, *choices: Any) -> Any:
@@ -87,7 +75,7 @@ def where(condition: ndarray, *choices: Any) -> Any:
         return ROUTINES["nonzero"](condition)
     for operand in (condition, *choices):
         require_device(operand, scalars=True)
-    return compute("cupy_where", np.where, (condition, *choices), {}, call_us=_call(choices))
+    return compute("cupy_where", np.where, (condition, *choices), {}, call_us=call_us_for(choices))
 
 
 def view(name: str, function: Routine) -> Routine:
@@ -97,7 +85,7 @@ def view(name: str, function: Routine) -> Routine:
         require_device(a)
         args = tuple(arg.get() if isinstance(arg, ndarray) else arg for arg in args)
         values = function(a._values, *args, **kwargs)
-        if isinstance(values, list):
+        if isinstance(values, list | tuple):
             return [a._view(part) for part in values]
         if np.may_share_memory(values, a._values) or not values.size:
             return a._view(values)
@@ -158,7 +146,43 @@ def _reduce(name: str, function: Routine, tuned: bool, a: Any, *args: Any, **kwa
     # A mean is a sum and a division, and so on: later steps cost a call each.
     steps = {"mean": 2, "var": 5, "std": 6, "norm": 3}.get(name, 1)
     call_us = steps * current().calls.reduction
+    if name in ACCUMULATING:
+        function = widened(function)
     return compute(f"cupy_{name}", function, (a, *args), kwargs, cost_model, call_us)
+
+
+@cache
+def widened(function: Routine) -> Routine:
+    """A GPU adds in a tree, and halves as floats. NumPy mostly adds one by one, and drifts."""
+
+    @wraps(function)
+    def accumulate(a: Any, *args: Any, out: Any = None, **kwargs: Any) -> Any:
+        given = (
+            signature(function).bind(a, *args, **kwargs).arguments if args else {"a": a} | kwargs
+        )
+        dtype = np.dtype(given.pop("dtype", None) or a.dtype)
+        is_pairwise = function in (np.sum, np.mean) and a.flags.forc and given.get("axis") is None
+        if dtype.char not in "efF" or (is_pairwise and dtype.char != "e"):
+            return function(a, *args, out=out, **kwargs)
+        wide = function(**given, dtype=np.result_type(dtype, np.float64))
+        result = np.asarray(wide, dtype if wide.dtype.kind == dtype.kind else np.finfo(dtype).dtype)
+        if out is not None:
+            out[...] = result
+        return result
+
+    return accumulate
+
+
+def scan(name: str, function: Routine) -> Routine:
+    return elementwise(name, widened(function))
+
+
+def nan_to_num(x: ndarray, copy: bool = True, *args: Any, **kwargs: Any) -> Any:
+    result = elementwise("nan_to_num", np.nan_to_num)(x, True, *args, **kwargs)
+    if copy:
+        return result
+    x[...] = result
+    return x
 
 
 def generic_method(name: str, function: Routine, tuned: bool = False) -> Routine:
@@ -180,8 +204,68 @@ def reduction(name: str, function: Routine) -> Routine:
     return lambda *args, **kwargs: _reduce(name, function, True, *args, **kwargs)
 
 
+def estimated(name: str, function: Routine, cost: CostModel = costs.elementwise) -> Routine:
+    """For a function that CuPy builds from several kernels, or hands to a library."""
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        for argument in args:
+            if isinstance(argument, np.ndarray) and argument.ndim:
+                require_device(argument)
+        current().note(f"Note: the time of {name} is only an estimate.")
+        call_us = ESTIMATED_KERNELS * current().calls.elementwise
+        return compute(f"cupy_{name}", function, args, kwargs, cost, call_us)
+
+    return call
+
+
+def unravel_index(indices: ndarray, dims: Any, order: Any = "C") -> Any:
+    """Unlike NumPy's, it keeps the type of the indices."""
+    places = estimated("unravel_index", np.unravel_index)(indices, dims, order)
+    return tuple(each.astype(indices.dtype, copy=False) for each in places)
+
+
+def in_place(name: str, function: Routine) -> Routine:
+    """It changes its first argument."""
+
+    def call(a: ndarray, *args: Any, **kwargs: Any) -> None:
+        require_device(a)
+        reads: list[ndarray] = []
+        options = dict(zip(kwargs, unwrap(list(kwargs.values()), reads), strict=True))
+        fill = partial(quietly, function, a._values, *unwrap(args, reads), **options)
+        launch(f"cupy_{name}", reads, [a], fill)
+
+    return call
+
+
+def on_the_host(name: str, function: Routine) -> Routine:
+    """CuPy downloads the arguments, lets NumPy do it, and uploads any array that comes back."""
+
+    def downloaded(value: Any) -> Any:
+        return value.get() if isinstance(value, ndarray) else value
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        options = {key: downloaded(value) for key, value in kwargs.items()}
+        result = function(*map(downloaded, args), **options)
+        if isinstance(result, np.lib.npyio.NpzFile):
+            return {key: asarray(values) for key, values in result.items()}
+        return asarray(result) if isinstance(result, np.ndarray) else result
+
+    return call
+
+
+class Indexer:
+    """Such as `cp.mgrid`, which takes its arguments in square brackets."""
+
+    @stays_outside
+    def __init__(self, name: str, twin: Any) -> None:
+        self._make = estimated(name, lambda key: twin[key])
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._make(key)
+
+
 def data_dependent(name: str, function: Routine) -> Routine:
-    kernel = (sorting if name == "unique" else elementwise)(name, function)
+    kernel = (sorting if name in SORTS_FIRST else elementwise)(name, function)
 
     def call(*args: Any, **kwargs: Any) -> Any:
         result = kernel(*args, **kwargs)
@@ -205,8 +289,11 @@ def matmul(name: str, function: Routine) -> Routine:
             args = args[:-1]
         if isinstance(kwargs.get("out"), tuple):
             (kwargs["out"],) = kwargs["out"]
-        for operand in args[1:] if name == "einsum" else args[:2]:
+        operands = args[1:] if name == "einsum" else args[:2]
+        for operand in operands:
             require_device(operand)
+        if max(operand.ndim for operand in operands) > 1:
+            forbid_in_capture("cuBLAS")
         return compute(name, function, args, kwargs, costs.matmul, current().calls.matmul)
 
     return call

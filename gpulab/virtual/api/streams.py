@@ -1,15 +1,25 @@
 """cupy.cuda.Stream and Event."""
 
+import weakref
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import count
 from typing import Any, ClassVar, Self
 
 from gpulab.callsites import calling_site
 from gpulab.trace import DEFAULT_STREAM
-from gpulab.virtual.api.errors import CUDARuntimeError, Missing
+from gpulab.virtual.api.errors import CUDARuntimeError, Partial, advised, not_in_cupy
+from gpulab.virtual.capture import Mark
 from gpulab.virtual.entry import stays_outside
 from gpulab.virtual.gpu import current
 from gpulab.virtual.scheduler import Operation, Queue, Wait
+
+LEGACY, PER_THREAD = 1, 2  # CUDA's handles for those streams
+RELAXED = 2  # the mode of capture in which memory may be allocated
+
+
+class _Events(weakref.WeakValueDictionary[int, "Event"]):
+    """By handle."""
 
 
 class Event:
@@ -22,33 +32,40 @@ class Event:
         self.ptr = id(self)
         self._timed = not disable_timing
         self._recording: Operation | None = None
+        self._mark: Mark | None = None  # in place of a recording, during a capture
         self._number = -1  # of its latest recording
+        current().state(_Events)[self.ptr] = self
 
     def record(self, stream: "Stream | None" = None) -> None:
         gpu = current()
         gpu.call(gpu.calls.record_event)
-        self._recording = gpu.scheduler.enqueue(queue_of(stream), "event")
+        if capture := gpu.captures.of(queue := queue_of(stream)):
+            capture.require_valid()
+            self._recording, self._mark = None, Mark(capture, capture.tails[queue])
+            return
+        self._recording, self._mark = gpu.scheduler.enqueue(queue, "event"), None
         self._number = next(gpu.state(count))
         gpu.note_call("record", stream=queue_of(stream).id, event=self._number)
 
     @property
     def done(self) -> bool:
-        return _poll(self._pending())
+        return _query(self._pending)
 
     def synchronize(self) -> None:
         _wait(self._pending(), event=self._number)
 
     def _pending(self) -> list[Operation]:
+        if self._mark and self._mark.capture in current().captures.active:
+            self._mark.capture.fail("cudaErrorCapturedEvent")
+        if self._mark:
+            raise CUDARuntimeError("cudaErrorInvalidValue")
         return [] if self._recording is None else [self._recording]
 
 
-class Stream:
+class Stream(Partial):
     null: ClassVar["Stream"]
-    ptds = Missing("cupy.cuda.Stream.ptds")
-    add_callback = Missing("Stream.add_callback")
-    launch_host_func = Missing("Stream.launch_host_func")
-    begin_capture = Missing("Stream.begin_capture")
-    end_capture = Missing("Stream.end_capture")
+    ptds: ClassVar["Stream"]
+    real_name = "cupy.cuda.Stream"
 
     def __init__(
         self,
@@ -57,11 +74,10 @@ class Stream:
         ptds: bool = False,
         priority: int | None = None,
     ) -> None:
-        if ptds:
-            self.ptds()
-        self.device_id = -1 if null else 0
+        self._is_per_thread = ptds and not null
+        self.device_id = -1 if null or ptds else 0
         self._own_queue: Queue | None = None
-        if not null:
+        if not null and not ptds:
             self._own_queue = new_queue(not non_blocking, priority)
 
     @classmethod
@@ -72,7 +88,7 @@ class Stream:
                 "(__cuda_stream__ method)"
             )
         stream = cls(null=True)
-        stream._own_queue = obj._queue
+        stream._own_queue = queue_with_handle(obj.__cuda_stream__()[1])
         vars(stream)["_foreign_stream_ref"] = obj
         return stream
 
@@ -81,6 +97,8 @@ class Stream:
 
     @property
     def _queue(self) -> Queue:
+        if self._is_per_thread:
+            return queue_with_handle(PER_THREAD)
         if self._own_queue is not None and self._own_queue.closed:
             raise RuntimeError(
                 "This stream has been closed, perhaps at the end of a `with` block that made it. "
@@ -90,6 +108,8 @@ class Stream:
 
     @property
     def ptr(self) -> int:
+        if self._is_per_thread:
+            return PER_THREAD
         return DEFAULT_STREAM if self._own_queue is None else self._own_queue.id
 
     @property
@@ -102,10 +122,15 @@ class Stream:
 
     @property
     def done(self) -> bool:
-        return _poll(current().scheduler.awaited_by(self._queue))
+        return _query(self._pending)
 
     def synchronize(self) -> None:
-        _wait(current().scheduler.awaited_by(self._queue), stream=self._queue.id)
+        _wait(self._pending(), stream=self._queue.id)
+
+    def _pending(self) -> list[Operation]:
+        if capture := current().captures.of(self._queue):
+            capture.fail()
+        return current().scheduler.awaited_by(self._queue)
 
     def record(self, event: Event | None = None) -> Event:
         event = Event() if event is None else _as_event(event)
@@ -117,12 +142,37 @@ class Stream:
         gpu.call(gpu.calls.wait_event)
         # The wait binds to the latest recording, now; recording again later changes nothing.
         recording = _as_event(event)._recording
+        if event._mark:
+            gpu.captures.wait(self._queue, event._mark)
+            return
+        if capture := gpu.captures.of(self._queue):
+            if recording:
+                capture.fail("cudaErrorStreamCaptureIsolation")
+            return
         self._queue.last_wait = Wait(calling_site(), recording)
         gpu.scheduler.enqueue(self._queue, "wait", after=recording)
         gpu.note_call("stream wait", stream=self._queue.id, event=event._number)
 
+    def begin_capture(self, mode: int | None = None) -> None:
+        gpu = current()
+        if self._queue is gpu.scheduler.default:
+            raise RuntimeError("cannot capture on the default (legacy) stream")
+        gpu.call(gpu.calls.record_event)
+        gpu.captures.begin(self._queue, is_relaxed=mode in (None, RELAXED))
+
+    def end_capture(self) -> Any:
+        from gpulab.virtual.api.graphs import Graph
+
+        gpu = current()
+        capture, start_ns = gpu.captures.end(self._queue), gpu.scheduler.now_ns
+        gpu.call(gpu.calls.launch * len(capture.nodes))  # an estimate of instantiating it
+        gpu.note_call("load", start_ns)
+        return Graph._of(capture)
+
     def is_capturing(self) -> bool:
-        return False
+        if capture := current().captures.of(self._queue):
+            capture.require_valid()
+        return capture is not None
 
     def use(self) -> Self:
         current().thread_state(_Selection).stream = self
@@ -149,7 +199,38 @@ class Stream:
         return f"<Stream {self.ptr} (device {self.device_id})>"
 
 
-Stream.null = Stream(null=True)
+Stream.null, Stream.ptds = Stream(null=True), Stream(ptds=True)
+
+
+class ExternalStream(Stream):
+    def __init__(self, ptr: int, device_id: int = -1) -> None:
+        super().__init__(null=True)
+        self._own_queue, self.device_id = queue_with_handle(int(ptr)), device_id
+
+
+def queue_with_handle(handle: int) -> Queue:
+    gpu = current()
+    if handle == PER_THREAD:
+        return gpu.thread_state(_per_thread_queue)
+    queue = gpu.scheduler.queues.get(DEFAULT_STREAM if handle == LEGACY else handle)
+    if queue is None or queue.closed:
+        raise CUDARuntimeError("cudaErrorInvalidResourceHandle")
+    return queue
+
+
+def _per_thread_queue() -> Queue:
+    return current().scheduler.new_queue(True, 0, None)
+
+
+def event_with_handle(handle: int) -> Event:
+    if event := current().state(_Events).get(handle):
+        return event
+    raise CUDARuntimeError("cudaErrorInvalidResourceHandle")
+
+
+def forbid_in_capture(library: str) -> None:
+    if current().captures.of(queue_of()):
+        raise not_in_cupy(f"calling {library} API during stream capture is currently unsupported")
 
 
 @dataclass
@@ -182,7 +263,8 @@ def queue_of(stream: Any = None) -> Queue:
 def get_elapsed_time(start_event: Event, end_event: Event) -> float:
     start, end = _as_event(start_event)._recording, _as_event(end_event)._recording
     if start is None or end is None or not (start_event._timed and end_event._timed):
-        raise CUDARuntimeError("cudaErrorInvalidResourceHandle")
+        error = CUDARuntimeError("cudaErrorInvalidResourceHandle")
+        raise advised(error, "Both events must have been recorded, with timing on.")
     if not _poll([start, end]):
         raise CUDARuntimeError("cudaErrorNotReady")
     return (end.end_ns - start.end_ns) / 1e6
@@ -221,9 +303,17 @@ def poll_cost() -> None:
     polling.last_ns = gpu.scheduler.now_ns
 
 
+def _query(pending: Callable[[], list[Operation]]) -> bool:
+    """CuPy's `done` takes any error for "not yet"."""
+    try:
+        return _poll(pending())
+    except CUDARuntimeError:
+        return False
+
+
 def _poll(operations: list[Operation]) -> bool:
     poll_cost()
     if not all(operation.has_ended for operation in operations):
         return False
-    current().scheduler.wait_for(operations)
+    current().learn_of(operations)
     return True

@@ -6,8 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpulab.profile import Curve, curve_ns
+from gpulab.trace import Kind
 from gpulab.units import MiB
 from gpulab.virtual.api import pinned_memory
+from gpulab.virtual.api.errors import advised, refuse
 from gpulab.virtual.api.pinned_array import PinnedArray
 from gpulab.virtual.commands import Copy
 from gpulab.virtual.gpu import VirtualGPU, current
@@ -22,6 +24,7 @@ DRIVER_STAGING_BYTES = 1 * MiB
 def upload(target: Region, source: NDArray[Any], queue: Queue) -> Operation:
     """Copy between two contiguous arrays that have the same layout."""
     gpu = current()
+    forbid_if_collected(queue, "H2D")
     gpu.call(gpu.calls.copy)
     pinned = gpu.pinned_ranges.region_of(source)
     if pinned is None:
@@ -33,6 +36,7 @@ def upload(target: Region, source: NDArray[Any], queue: Queue) -> Operation:
 def upload_through_pool(target: Region, source: NDArray[Any], queue: Queue) -> None:
     """What `cp.asarray` does: a pageable source is first copied into a pooled pinned buffer."""
     gpu = current()
+    forbid_if_collected(queue, "H2D")
     gpu.call(gpu.calls.asarray)
     if gpu.pinned_ranges.region_of(source) is not None:
         pinned_memory.keep_alive(source, upload(target, source, queue))
@@ -51,6 +55,7 @@ def download(
 ) -> None:
     """`fresh` says that the target's pages have never been touched, which is slower."""
     gpu, link = current(), current().profile.link
+    forbid_if_collected(queue, "D2H")
     gpu.call(gpu.calls.copy)
     pinned = gpu.pinned_ranges.region_of(target)
     if pinned is None:
@@ -65,6 +70,27 @@ def download(
     if copy.blocking:
         gpu.wait_for([operation], stream=queue.id)
         gpu.call(gpu.calls.synchronize)
+
+
+def capture_copy(kind: Kind, device: Region, host: NDArray[Any], queue: Queue) -> None:
+    """Only the runtime's own call can put a copy into a graph."""
+    gpu, link = current(), current().profile.link
+    gpu.call(gpu.calls.copy)
+    pinned = gpu.pinned_ranges.region_of(host)
+    if pinned is None:
+        refuse("pageable copies in a graph")
+    gbps = link.upload_gbps if kind == "upload" else link.download_gbps
+    gpu.submit(queue, Copy(kind, device, pinned, _pinned_ns(gpu, host.nbytes, gbps)))
+
+
+def forbid_if_collected(queue: Queue, direction: str) -> None:
+    gpu = current()
+    if gpu.fusing is not None:
+        raise TypeError("Cannot convert to Python scalar in cupy.fuse")
+    if gpu.captures.of(queue):
+        error = f"the current stream is capturing, so {direction} transfers are disallowed"
+        advice = "Copy before the capture or between launches, into an array that the graph uses."
+        raise advised(RuntimeError(error), advice)
 
 
 def _upload_pageable(

@@ -90,7 +90,7 @@ def test_sleeping_costs_no_real_time():
         ("raise NotImplementedError()", "answer is not answered yet"),
         ("return x[999]", "It raised IndexError: index 999 is out of bounds"),
         ("return x[999]", "at answer, line 6: return x[999]\nReread part 9."),
-        ("return cp.fft.fft(x)", "The virtual GPU has no cupy.fft.fft"),
+        ("return cp.linalg.tensorinv(x)", "The virtual GPU has no cupy.linalg.tensorinv"),
         ("import sys; sys.exit(4)", "It raised SystemExit: 4"),
         ("import os; os._exit(9)", "with exit status 9"),
         ("import ctypes; ctypes.string_at(0)", "crashed the Python process (Segmentation fault)"),

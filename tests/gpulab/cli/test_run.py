@@ -64,7 +64,7 @@ def test_a_hazard_gives_status_3_and_all_three_files(run, tmp_path):
         ("import sys; sys.exit('bad news')", 1, "bad news"),
         ("import cupy as cp\ncp.ones(3)[7]", 1, "IndexError"),
         ("def broken(:", 1, "SyntaxError"),
-        ("import cupy as cp\ncp.fft.fft(cp.ones(4))", 1, "no cupy.fft.fft"),
+        ("import cupy as cp\ncp.linalg.tensorinv(cp.ones(4))", 1, "no cupy.linalg.tensorinv"),
     ],
 )
 def test_otherwise_the_status_is_the_scripts_own(run, source, status, words):

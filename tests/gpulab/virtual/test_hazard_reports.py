@@ -183,3 +183,20 @@ def test_a_download_arrives_when_the_host_has_waited(cp, cupyx):
 def test_outside_a_recording_a_hazard_is_a_warning():
     with pytest.warns(HazardWarning, match="read after write"):
         run_cell(PRELUDE + "x.set(p, a)\nwith b: x + 1", {})
+
+
+@pytest.mark.parametrize("waits_first", [False, True])
+@pytest.mark.parametrize(
+    ("sent", "kept", "count"),
+    [("i4", "i4", 8), ("i4", "i8", 1), ("i8", "f8", 50), ("u1", "u1", 99), ("i2", "i4", 100_000)],
+)
+def test_integers_that_are_read_early_and_then_dropped(cp, cupyx, sent, kept, count, waits_first):
+    def total():
+        pinned, plain = cupyx.zeros_pinned(count, sent), np.zeros(3 * count, kept)
+        cp.ones(count, sent).get(out=pinned, blocking=waits_first)
+        plain[count : 2 * count] = pinned
+        cp.cuda.Device().synchronize()
+        return int(plain.sum())
+
+    kinds = [hazard.kind for hazard in gpulab.check.simulate(total).hazards]
+    assert kinds == ([] if waits_first else ["the host reads a buffer in flight"])

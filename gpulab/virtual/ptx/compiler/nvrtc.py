@@ -9,6 +9,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from gpulab.errors import CannotGradeError
@@ -20,13 +21,16 @@ OPTIONS = (
     "--device-as-default-execution-space",
     "--generate-line-info",
 )
-# CuPy's header is not here, so CUDA's own complex numbers answer to its names.
-COMPLEX_HEADER = "cupy/complex.cuh"
+# CuPy's headers are not here, so CUDA's own complex numbers answer to its names.
 COMPLEX_SOURCE = """#pragma once
 #include <cuda/std/complex>
 using cuda::std::complex;
 namespace thrust { using namespace cuda::std; }
 """
+HEADERS = {
+    "cupy/complex.cuh": COMPLEX_SOURCE,
+    "cupy/carray.cuh": Path(__file__).with_name("carray.cuh").read_text("utf-8"),
+}
 # These make the log tell each kernel's resources. They also make it lose the assembler's errors.
 TELL_RESOURCES = ("--ptxas-options=--verbose", "--no-cache")
 FIRST_WITH_CACHE = (12, 9)  # an older NVRTC, such as Colab's, refuses --no-cache
@@ -92,8 +96,8 @@ def _compile(source: str, options: Sequence[str], name_expressions: Sequence[str
         options = [option for option in options if option != "--no-cache"]
     program = ctypes.c_void_p()
     name = SOURCE_NAME.encode()
-    header = _c_strings([COMPLEX_SOURCE]), _c_strings([COMPLEX_HEADER])
-    nvrtc.nvrtcCreateProgram(ctypes.byref(program), source.encode(), name, 1, *header)
+    headers = len(HEADERS), _c_strings(list(HEADERS.values())), _c_strings(list(HEADERS))
+    nvrtc.nvrtcCreateProgram(ctypes.byref(program), source.encode(), name, *headers)
     try:
         for expression in name_expressions:
             nvrtc.nvrtcAddNameExpression(program, expression.encode())

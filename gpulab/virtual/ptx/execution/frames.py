@@ -31,6 +31,7 @@ class Machine:
     memory: Memory
     faults: Faults
     races: RaceDetector
+    counts_traffic: bool = True
     counter: Counter = field(default_factory=Counter)
     printed: list[str] = field(default_factory=list)
     warp_instructions: int = 0

@@ -39,6 +39,7 @@ class Launch:
     find: Finder
     sms: Sequence[int]
     budget: int
+    counts_traffic: bool = True
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,7 @@ def execute(launch: Launch) -> Outcome:
     machine = Machine(
         program, geometry, launch.dynamic_shared_bytes, launch.sms, addresses, memory, faults, races
     )
+    machine.counts_traffic = launch.counts_traffic
     finished, clock_ns = True, 0
     try:
         addresses |= signature.bind(launch.kernel, launch.name, launch.arguments, memory, faults)

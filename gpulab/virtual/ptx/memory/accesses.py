@@ -30,7 +30,7 @@ def load(instruction: Instruction, routine: Routine) -> Step:
     def step(frame: Frame) -> None:
         races, line, loaded = frame.machine.races, instruction.line or frame.line, []
         for reach in locate(frame):
-            if reach.allocation.space in WATCHED_SPACES:
+            if _is_watched(reach):
                 races.read(reach, instruction.nbytes, sharing, line)
             if reach.allocation.space == "shared":
                 for number, register in registers.items():
@@ -57,7 +57,7 @@ def store(instruction: Instruction, routine: Routine) -> Step:
             races.release(frame.lanes)
         for reach in locate(frame):
             own_rows = rows[reach.chosen]
-            if reach.allocation.space in WATCHED_SPACES:
+            if _is_watched(reach):
                 races.write(reach, instruction.nbytes, sharing, line, own_rows)
             reach.store(own_rows)
 
@@ -90,6 +90,10 @@ def atomic(instruction: Instruction, routine: Routine) -> Step:
             _deliver(frame, seen, DTYPES[stored], writers)
 
     return step
+
+
+def _is_watched(reach: Reach) -> bool:
+    return reach.allocation.is_watched and reach.allocation.space in WATCHED_SPACES
 
 
 def _sharing(access: Instruction, routine: Routine) -> Sharing:
@@ -136,6 +140,8 @@ def _locator(
         reaches, strays = machine.memory.reach(addresses, frame.lanes, instruction.nbytes)
         for stray in strays:
             _report(frame, stray, VERBS[verb], instruction.nbytes, line)
+        if not machine.counts_traffic:
+            return reaches
         spaces = {instruction.space or reach.allocation.space for reach in reaches}
         if len(spaces) == 1 and counted_bytes:
             machine.counter.count(line, spaces.pop(), verb, frame.lanes, addresses, counted_bytes)

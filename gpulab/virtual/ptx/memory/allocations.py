@@ -37,6 +37,7 @@ class Allocation:
     storage: Values
     stride: int = 0
     real_address: int = 0
+    is_watched: bool = True  # for races, and for which of its bytes are used
 
     def elements(self, dtype: np.dtype[Any], together: int) -> Values:
         width = dtype.itemsize * together

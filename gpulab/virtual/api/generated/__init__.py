@@ -1,0 +1,1 @@
+"""Kernels that CuPy writes for the user: ElementwiseKernel, ReductionKernel and `fuse`."""
