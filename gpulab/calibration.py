@@ -18,7 +18,9 @@ from gpulab.units import KiB, MiB
 
 LARGEST_COPY = 256 * MiB
 # Close together where the host's caches and its allocator change their behaviour.
-CURVE_SIZES = [4 * KiB, 64 * KiB, 256 * KiB] + [n * MiB for n in (1, 2, 4, 8, 16, 31, 32, 64, 256)]
+CURVE_SIZES = [4 * KiB, 64 * KiB, 256 * KiB] + [
+    n * MiB for n in (1, 2, 4, 8, 16, 31, 32, 64, 128, 256)
+]
 DRIVER_BLOCK = 2 * MiB
 PASSES = 3
 BURST = 200
@@ -181,7 +183,8 @@ def _link(calls: Calls, compute: Compute, nbytes: int) -> Link:
 
 def _host(largest: int) -> Host:
     cp.get_default_pinned_memory_pool().free_all_blocks()
-    source, target = np.ones(largest, np.uint8), np.ones(largest, np.uint8)
+    # As in `cp.asarray`. Pinned pages are small, which makes a copy into them slower.
+    source, target = np.ones(largest, np.uint8), cupyx.zeros_pinned(largest, np.uint8)
     runtime = cp.cuda.runtime
 
     def there_and_back(make: Callable[[int], Any], undo: Callable[[Any], object]) -> list[Curve]:

@@ -16,7 +16,7 @@ from gpulab.trace import COPY_KINDS, Call, Span, Trace
 CLOCK_ERROR_NS = 5_000  # between the GPU's times and the host's
 NOTICEABLE_NS, AT_ONCE_NS = 10_000, 30_000
 STAGED_AT_ONCE_BYTES = 64 * 1024  # a pageable upload of this size never waits for the GPU
-MOST_CANDIDATES = 8
+MOST_CANDIDATES, MOST_THREADS = 8, 32
 
 
 def build(trace: Trace, gpu: int) -> Graph:
@@ -71,8 +71,9 @@ class _Builder:
         silent_since_ns = 0 if own is None else steps[own].call.end_ns
         before = () if own is None else (own,)
         was_silent = own is None or call.start_ns - silent_since_ns > SHORT_GAP_NS
-        if was_silent and steps and silent_since_ns < steps[-1].call.end_ns <= call.start_ns:
-            return (*before, len(steps) - 1)
+        for index in reversed(range(len(steps))[-MOST_THREADS:]) if was_silent else ():
+            if silent_since_ns < steps[index].call.end_ns <= call.start_ns:
+                return (*before, index)
         return before
 
     def _awaited_by(self, call: Call, spans: list[Span]) -> tuple[int, ...]:

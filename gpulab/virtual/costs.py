@@ -16,7 +16,7 @@ MOST_WAVES = 8
 SHORTEST_WAVE_NS = 25_000
 SECTOR_BYTES = 32
 OUTPUTS_PER_BLOCK = 32
-MATMUL_TILE = 128
+MATMUL_TILE, HALF_TILE_RATE = 128, 0.95
 # Seen on 8 SMs of an H100: how much faster each runs than when all 132 compete.
 LONE_SM_STARTS, LONE_SM_BANDWIDTH = 2.0, 3.6
 # Seen on an H100, in lesson 09's sweeps: nanoseconds of one SM's time.
@@ -75,12 +75,21 @@ def matmul(profile: Profile, inputs: Arrays, outputs: Arrays) -> KernelCost:
     compute = profile.compute
     tflops = compute.float64_tflops if result.itemsize >= 8 else compute.float32_tflops
     arithmetic_ns = 2 * result.size * inner / (tflops * 1000)
-    # Filling and draining the GPU costs about a tenth of a wave of tiles, whatever the size.
+    # Filling and draining the GPU costs about a tenth of a wave of tiles, if there is a whole tile.
     wave_ns = 2 * profile.card.sms * MATMUL_TILE**2 * inner / (tflops * 1000)
-    ramp_ns = wave_ns / 10 if result.ndim > 1 else 0
+    ramp_ns = wave_ns / 10 * min(1, result.size / MATMUL_TILE**2) if result.ndim > 1 else 0
+    if result.ndim == 2 and arithmetic_ns > wave_ns and min(result.shape) >= MATMUL_TILE:
+        ramp_ns = _waves_of_tiles(profile.card.sms, *result.shape) * wave_ns - arithmetic_ns
     nbytes = _traffic(inputs) + _traffic(outputs)
     duration_ns = max(arithmetic_ns + ramp_ns, nbytes / compute.memory_gbps)
     return _fill(profile, duration_ns, max(result.size, inputs[0].size), nbytes)
+
+
+def _waves_of_tiles(sms: int, rows: int, columns: int) -> float:
+    """A last wave takes as long however few tiles it has. cuBLAS halves them if that pays."""
+    whole = ceil(rows / MATMUL_TILE) * ceil(columns / MATMUL_TILE)
+    halves = ceil(rows / MATMUL_TILE) * ceil(2 * columns / MATMUL_TILE)
+    return min(ceil(whole / sms), ceil(halves / sms) / 2 / HALF_TILE_RATE)
 
 
 def fourier(profile: Profile, inputs: Arrays, outputs: Arrays) -> KernelCost:

@@ -116,7 +116,7 @@ class VirtualGPU:
             return
         while self._deferred:
             self._deferred.popleft()()
-        self.scheduler.spend(round(microseconds * 1000))
+        self.threads.spend_in_python(round(microseconds * 1000))
 
     def host_work(self, kind: Kind, name: str, nanoseconds: int, nbytes: int = 0) -> None:
         start_ns = self.scheduler.now_ns

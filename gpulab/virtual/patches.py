@@ -62,6 +62,12 @@ def follow_user_code(default_timer: bool = False) -> None:
 
     _replace(builtins, "__import__", import_for_user)
     if default_timer:
+        for timing in (timeit.timeit, timeit.repeat, timeit.Timer.__init__):
+            defaults = [
+                virtual_time.perf_counter if each is timeit.default_timer else each
+                for each in timing.__defaults__ or ()
+            ]
+            _replace(timing, "__defaults__", tuple(defaults))
         _replace(timeit, "default_timer", virtual_time.perf_counter)
     _watch_conversions(follow_user_code)
     current().threads.one_at_a_time = True

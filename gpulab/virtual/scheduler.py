@@ -123,9 +123,9 @@ class Scheduler:
 
     def run_until(self, is_over: Callable[[], bool]) -> None:
         """Let time pass. The host learns nothing from this alone."""
+        env = self.env
         if self.take_turns:
             self.take_turns(is_over)
-        env = self.env
         while not is_over() and env is self.env:  # which `start_afresh` replaces
             env.step()
         self._pass_on_interrupt()

@@ -72,11 +72,7 @@ class ModelledFuture(Future[Any]):
     @property
     def _state(self) -> str:
         if self.known:
-            with self._gpu.threads.lock:
-                worker = self._gpu.threads.worker
-                self._gpu.scheduler.learn(
-                    worker.host if worker else self._gpu.threads.main, self.known
-                )
+            self._gpu.threads.learn_uncharged(self.known)
         return self._true_state
 
     @_state.setter
@@ -138,14 +134,15 @@ class Pool:
 
     def _close(self) -> None:
         self.is_closed = True
-        self._gpu.threads.changed.notify_all()
+        for worker in self._tasks:
+            worker.woken.notify()
 
     def _join(self) -> None:
         threads = self._gpu.threads
         if not _await(self._is_idle, None):
             threads.changed.wait_for(self._is_idle)
         for worker in self._tasks:
-            self._gpu.scheduler.learn(self._gpu.scheduler.host, worker.host.known)
+            threads.learn_uncharged(worker.host.known)
 
     def _is_idle(self) -> bool:
         return not any(self._tasks.values())
@@ -161,6 +158,7 @@ class Pool:
                 threads.unfinished_tasks -= 1
                 continue
             self._tasks[worker] = task
+            worker.woken.notify()
             if is_modelled:
                 scheduler.hosts.append(worker.host)
                 scheduler.learn(worker.host, task.submitter.known)
@@ -170,7 +168,8 @@ class Pool:
     def _idle_worker(self) -> Worker | None:
         worker = next((each for each, task in self._tasks.items() if task is None), None)
         if worker is None and len(self._tasks) < self._most_workers:
-            self._tasks[worker := Worker()] = None
+            worker = Worker(threading.Condition(self._gpu.threads.lock))
+            self._tasks[worker] = None
             WorkerThread(target=self._serve, args=[worker], daemon=True).start()
         return worker
 
@@ -190,8 +189,8 @@ class Pool:
             self._finish(worker, task, settle)
 
     def _next_task(self, worker: Worker) -> Task | None:
-        with self._gpu.threads.changed:
-            self._gpu.threads.changed.wait_for(lambda: self._tasks[worker] or self.is_closed)
+        with worker.woken:
+            worker.woken.wait_for(lambda: self._tasks[worker] or self.is_closed)
             return self._tasks[worker]
 
     def _finish(self, worker: Worker, task: Task, settle: Callable[[], None]) -> None:

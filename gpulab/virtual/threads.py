@@ -17,7 +17,7 @@ from math import inf
 
 import psutil
 
-from gpulab.virtual.scheduler import Host, Scheduler
+from gpulab.virtual.scheduler import Clock, Host, Scheduler
 
 # Between two calls, our finalizers and NumPy's dispatch to us take up to this long.
 OUR_OWN_NS = 60_000
@@ -35,6 +35,7 @@ WITHOUT_THE_GIL = (
 
 @dataclass(eq=False)
 class Worker:
+    woken: threading.Condition  # its own, since threads that wake for nothing would slow a task
     host: Host = field(default_factory=Host)
     left_ns: int = 0
     left_cpu_ns: int = 0
@@ -66,7 +67,7 @@ class Threads:
         self._main_thread = threading.get_ident()
         self._earlier_threads = set(threading.enumerate())
         self._turn: Worker | None = None
-        self._left_ns, self._arrivals, self._numbered = 0, 0, 0
+        self._left_ns = self._gil_free_ns = self._arrivals = self._numbered = 0
         self._cores = self._free_cores = _usable_cores()
 
     @property
@@ -116,6 +117,14 @@ class Threads:
             self.this.is_uncharged = False
             self.leave()
 
+    def learn_uncharged(self, clock: Clock) -> None:
+        """For a thread that cannot stop for its turn."""
+        with self.lock:
+            start_ns, worker = time.perf_counter_ns(), self.worker
+            self._scheduler.learn(worker.host if worker else self.main, clock)
+            if worker is None:
+                self._left_ns += time.perf_counter_ns() - start_ns
+
     def _charge_own_time(self) -> None:
         worker = self.worker
         own_ns = time.perf_counter_ns() - (worker.left_ns if worker else self._left_ns)
@@ -125,11 +134,19 @@ class Threads:
             computing_ns = min(own_ns, time.thread_time_ns() - worker.left_cpu_ns)
             own_ns -= computing_ns
             self._note(WITHOUT_THE_GIL.format(self._cores))
-            self._scheduler.run_until(lambda: self._free_cores > 0 or not self.worker)
+            self._scheduler.run_until(lambda: self._free_cores > 0 or worker not in self.modelled)
             self._free_cores -= 1
             self._scheduler.spend(computing_ns)
             self._free_cores += 1
         self._scheduler.spend(own_ns)
+
+    def spend_in_python(self, nanoseconds: int) -> None:
+        """A CuPy call holds the GIL for most of its time, so those of two threads take turns."""
+        if self.modelled and nanoseconds:
+            now_ns = self._scheduler.now_ns
+            self._gil_free_ns = max(now_ns, self._gil_free_ns) + nanoseconds
+            nanoseconds = self._gil_free_ns - now_ns
+        self._scheduler.spend(nanoseconds)
 
     def start(self, worker: Worker) -> None:
         """It has a task, and wants the turn."""
@@ -151,6 +168,8 @@ class Threads:
     def let_go(self) -> None:
         if self.modelled:
             self._note(ON_ONE_CLOCK)
+        for worker in self.modelled:
+            worker.woken.notify()
         self.modelled = {}
         self._scheduler.pool_knowledge(self.main)
         self.end_turn()
@@ -167,7 +186,7 @@ class Threads:
             ready = next((each for each, can_go_on in self.modelled.items() if can_go_on()), None)
             if ready:
                 self._turn, self._scheduler.host = ready, ready.host
-                self.changed.notify_all()
+                ready.woken.notify()
                 self._await(lambda: self._turn is None)
             elif self._scheduler.env.peek() < inf:
                 self._scheduler.env.step()
@@ -177,9 +196,10 @@ class Threads:
     def _await(self, has_come: Callable[[], bool]) -> None:
         """The other thread may be blocked, or spinning, on something that this one has to do."""
         waits = idle_waits = 0
+        woken = self.worker.woken if self.worker else self.changed
         while self.modelled and not has_come():
             arrivals, cpu_seconds = self._arrivals, time.process_time()
-            if self.changed.wait(PATIENCE_SECONDS) or self._arrivals != arrivals:
+            if woken.wait(PATIENCE_SECONDS) or self._arrivals != arrivals:
                 waits = idle_waits = 0
                 continue
             is_idle = time.process_time() - cpu_seconds < IDLE_SHARE * PATIENCE_SECONDS

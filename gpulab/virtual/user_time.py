@@ -1,6 +1,6 @@
 """A `time` module for the user's own code, whose clocks read virtual time.
 
-The real module is left alone: libraries need real time, and `timeit` would never finish.
+The real module is left alone: libraries need real time.
 """
 
 import os

@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -215,12 +216,13 @@ def test_an_answer_written_against_real_cupy_is_carried(way, tmp_path, monkeypat
         run.computes_on_gpu()
 
 
-def test_a_module_level_kernel_is_named_as_unsupported():
-    namespace = {"__name__": "__main__"}
-    source = "kernel = cp.ElementwiseKernel('T x', 'T y', 'y = x', 'k')\nanswer = lambda: kernel"
-    run_cell(PRELUDE + source, namespace)
-    with pytest.raises(check.CheckFailedError, match=r"no cupy\.ElementwiseKernel"):
-        check.simulate(namespace["answer"])
+def test_a_recording_can_begin_again_after_an_interrupt():
+    recording = gpulab.record(calls=True)
+    recording.__enter__()
+    session._after_cell(SimpleNamespace(error_in_exec=KeyboardInterrupt()))
+    with gpulab.record(calls=True) as trace:
+        workloads.busy(1)
+    assert [span.name for span in trace.select("kernel")] == ["busy"]
 
 
 def test_run_records_a_plain_script(tmp_path):

@@ -749,10 +749,55 @@ rt.memcpy(b.data.ptr, h.ctypes.data, 8, rt.memcpyHostToDevice); b
 rt.memcpyAsync(pinned.ctypes.data, b.data.ptr + 4, 8, rt.memcpyDeviceToHost, 0); rt.streamSynchronize(0); pinned.tolist()
 rt.memcpy(b.data.ptr, a.data.ptr, 8, rt.memcpyDefault); rt.memset(a.data.ptr, 0, 8); a, b
 p = rt.malloc(24); rt.memcpy(p, a.data.ptr, 24, rt.memcpyDeviceToDevice); rt.memcpy(h.ctypes.data, p + 8, 8, rt.memcpyDeviceToHost); rt.free(p); h
-b.data.copy_from_host(h.ctypes.data, 8); a.data.copy_from_device_async(b[2:].data, 8); b.data.copy_to_host_async(pinned.ctypes.data, 12); b[5:].data.memset_async(0, 4); a, b, pinned.tolist()
+b.data.copy_from_host(h.ctypes.data, 8); a.data.copy_from_device_async(b[2:].data, 8); b.data.copy_to_host_async(pinned.ctypes.data, 12); b[5:].data.memset_async(0, 4); rt.deviceSynchronize(); a, b, pinned.tolist()
 p = rt.hostAlloc(64, 0); r = cp.cuda.pinned_memory.is_memory_pinned(p); rt.freeHost(p); r
 v = cp.ndarray(2, "f4", cp.cuda.MemoryPointer(cp.cuda.UnownedMemory(a.data.ptr + 4, 8, a), 0)); v += 10; a
 cp.cuda.Stream.ptds.ptr, cp.cuda.Stream(ptds=True).ptr
+cp.fuse(kernel_name="k")(lambda x, k: (cp.exp(x) * k, x > 2))(a, 2.0)
+cp.fuse(kernel_name="k")(lambda x, y: cp.add(x, y, y))(a, b); b
+cp.fuse(kernel_name="k")(lambda x: cp.clip(cp.where(x > 2, x, 0), 0, 4).astype("f8"))(a)
+cp.fuse(kernel_name="k")(lambda x: x - cp.max(x))(a)
+cp.fuse(kernel_name="k")(lambda x: x * 2 + 1)(u)
+RK("T x", "int64 y", "P{x, _J}", "a.v < b.v ? a : b", "y = a.at", "(P{1e30f, -1})", "k", reduce_type="P", preamble="struct P { float v; long long at; };")(b)
+EK("T x", "T z", "z = x * 2", "k")(cp.asarray(3.0))
+EK("T x", "T z", "z = x * 2", "k")(a[::-2], b[::2]); b
+EK("T x", "T z", "z = isnan(x) ? (T)0 : min(x, (T)M_PI) + abs(x) + pow(x, 2) + floor(x)", "k")(a)
+EK("complex128 x", "complex128 z", "z = exp(x) * 2.0 + complex<double>(0, 1)", "k")(a.astype("D"))
+g = captured(lambda s: (rt.memcpyAsync(a.data.ptr, pinned.ctypes.data, 24, 1, s.ptr), cp.add(a, 1, out=a), rt.memcpyAsync(pinned.ctypes.data, a.data.ptr, 24, 2, s.ptr))); pinned[:] = 7; replay(g, 2); pinned.tolist()
+statuses(lambda s: (s.done, a + 1))
+statuses(lambda s: m @ m[0])
+statuses(lambda s: cp.einsum("ij,ij->i", m, m))
+statuses(lambda s: cp.outer(a, b))
+statuses(lambda s: cp.linalg.norm(a))
+statuses(lambda s: cp.array([1, 2]))
+statuses(lambda s: cp.asarray(2.0))
+statuses(lambda s: cp.get_default_memory_pool().free_all_blocks())
+s = core().create_stream(); e = s.record(); t = core().create_stream(); t.wait(e); t.wait(s); e.sync(); e.is_done
+from cuda.core import EventOptions; s = core().create_stream(); e, f = (s.record(options=EventOptions(timing_enabled=True)) for _ in "ef"); f.sync(); f - e >= 0
+from cuda.core import LaunchConfig, Program, launch; s = core().create_stream(); launch(s, LaunchConfig(grid=1, block=8), Program(SCALE, "c++").compile("cubin").get_kernel("scale"), a, two, np.int32(6))
+cp.maximum.reduce(a)
+cp.multiply.at(a, i, 2)
+cp.take(a, i, out=b[:3]); b
+cp.require(m.T, "f8", "C").flags.c_contiguous, cp.real(a + 1j), cp.imag(a + 1j), m.flatten("F")
+cp.diag_indices(2), cp.triu_indices(2), cp.hamming(3), cp.blackman(4)[1], cp.bartlett(3), cp.kaiser(3, 2), cp.c_[a, b]
+cp.fix(a / 2), cp.i0(a), cp.isreal(a), cp.isneginf(a), cp.nanprod(a), cp.nanvar(a), cp.nancumsum(a), cp.ediff1d(a)
+cp.resize(a, 8), cp.diagflat(i), cp.rollaxis(m, 1).shape, cp.atleast_3d(m).shape, cp.concat([a, b]), cp.lib.stride_tricks.sliding_window_view(a, 5)
+cp.packbits(u > 5), cp.unpackbits(u[:1]), cp.extract(a > 4, a), cp.trim_zeros(u), cp.intersect1d(a, b[:2]), cp.union1d(i, i), cp.histogramdd(m, 1)[0]
+cp.broadcast_arrays(m, m[0])[1], cp.ix_(i, i)[0], cp.choose(i % 2, m[:2, :3]), cp.select([a > 4], [b])
+cp.ravel_multi_index((i, i), (4, 4))
+cp.trapezoid(a), cp.unwrap(a * 2), cp.vander(a, 2)
+cp.polyfit(a, b, 1)
+cp.linalg.det(spd.astype("f4")), cp.linalg.inv(spd.astype("i4")), cp.linalg.eigh(spd).eigenvalues
+abs(cp.fft.fft(a.astype("f2"))), abs(cp.fft.rfftn(m + 1))[0], cp.fft.ifft(cp.fft.fft(a, 8, norm="ortho"), norm="ortho").real[:6]
+import cupyx.scipy.fft as f; abs(f.fft(a, overwrite_x=True)), f.dct(a)[:2], f.next_fast_len(13)
+import cupyx.scipy.ndimage as n; n.gaussian_filter(m, 1), n.sobel(m), n.median_filter(m, 3), n.uniform_filter(m, 3), n.convolve(m, m[:2, :2], mode="constant"), n.maximum_filter(u, 2)
+import cupyx.scipy.ndimage as n; n.zoom(m + 1, 2, order=1), n.shift(m + 1, 1, order=0), n.binary_dilation(m > 9)
+import cupyx.scipy.ndimage as n; n.gaussian_filter(u, 1), n.uniform_filter(u, 3)
+import cupyx.scipy.signal as s; s.convolve2d(m, m[:2, :2], "same"), s.fftconvolve(a, b), s.convolve(a, b, "valid")
+import cupyx.scipy.special as s; s.erf(a / 4), s.expit(a), s.gammaln(a + 2), s.logsumexp(a), s.softmax(a), s.ndtr(a / 4)
+import cupyx.scipy.linalg as g; g.solve_triangular(spd, spd[1]), g.expm(spd)
+[(x.shape, x.dtype.name) for x in (cp.random.exponential(1, 2), cp.random.gamma(1, 1, 2, "f4"), cp.random.multinomial(3, [0.5, 0.5]), cp.random.multivariate_normal(spd[0], spd, 2), cp.random.lognormal(size=2), cp.random.randint(3), cp.random.normal(a, 1))]
+cp.fuse(kernel_name="k")(lambda x: cp.sum(x, axis=1, keepdims=True))(m)
 import io; f = io.BytesIO(); cp.save(f, a); f.seek(0); cp.load(f)
 """  # noqa: E501
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from statistics import median
 
 from tools.bench.results import OUTPUT, Result, python
 from tools.labs import master, points, run_exercise, unwatched
@@ -46,6 +47,18 @@ transpose[(n // 32, n // 32), (32, 8)](a, b)
 print(n * n / 4 / (time.perf_counter() - start))
 assert (b == a.T).all()
 """
+GENERATED = """
+import time
+from gpulab import session
+session.start("virtual")
+import cupy as cp
+kernel = cp.ElementwiseKernel("T x, T y", "T z", "z = exp(-x * x) * y + 1")
+x, y = cp.ones((2000, 2000), cp.float32), cp.ones(2000, cp.float32)
+kernel(x[:2], y)
+start = time.perf_counter()
+kernel(x, y)
+print(x.size / (time.perf_counter() - start))
+"""
 AGREEMENT = """
 from gpulab import session
 session.start("virtual")
@@ -58,10 +71,12 @@ def measure() -> Iterator[Result]:
     if not NUMBA.exists():
         install = ["install", "--quiet", "--target", str(NUMBA), "numba>=0.61,<1"]
         python("-m", "pip", *install)
-    ours = float(python("-c", OURS))
-    theirs = float(python("-c", THEIRS, NUMBA_ENABLE_CUDASIM="1", PYTHONPATH=str(NUMBA)))
+    ours = _typical(OURS)
+    theirs = _typical(THEIRS, NUMBA_ENABLE_CUDASIM="1", PYTHONPATH=str(NUMBA))
     name = f"Tiled transpose, threads a second: {ours:,.0f} ÷ Numba's simulator's {theirs:,.0f}"
-    yield Result(name, ours / theirs, "×", at_least=100)
+    yield Result(name, ours / theirs, "×", at_least=1000)
+    millions = _typical(GENERATED) / 1e6
+    yield Result("ElementwiseKernel, elements a second", millions, " million", at_least=5)
 
     table = python("-c", AGREEMENT)
     (OUTPUT / "kernels.md").write_text(table, "utf-8")
@@ -73,6 +88,10 @@ def measure() -> Iterator[Result]:
     seconds = {exercise: _seconds_to_check(exercise) for exercise in points(LAB)}
     slowest = max(seconds, key=lambda exercise: seconds[exercise])
     yield Result(f"Lab 09's slowest check cell ({slowest})", seconds[slowest], " s", at_most=3)
+
+
+def _typical(program: str, **variables: str) -> float:
+    return median(float(python("-c", program, **variables)) for _ in range(5))
 
 
 def _seconds_to_check(exercise: str) -> float:

@@ -10,6 +10,8 @@ from gpulab.colours import COLOURS, INK
 from gpulab.plots.picture import finish, new_axes
 from tools.bench.results import OUTPUT, Result, python
 
+WORST = {"calibrated in this run": 15, "shipped h100 profile": 25}
+
 
 def measure() -> Iterator[Result]:
     fresh = OUTPUT / "profile.json"
@@ -23,7 +25,10 @@ def measure() -> Iterator[Result]:
         errors = np.abs([modelled[program] / ms - 1 for program, ms in measured.items()]) * 100
         label = f"Model, {name}, {len(errors)} programs"
         yield Result(f"{label}: median error", float(np.median(errors)), "%", at_most=10)
-        yield Result(f"{label}: worst error", errors.max(), "%", at_most=25)
+        yield Result(f"{label}: worst error", errors.max(), "%", at_most=WORST[name])
+        for program in ("200 small ufuncs", "the same, as a graph"):
+            error = abs(modelled[program] / measured[program] - 1) * 100
+            yield Result(f"Model, {name}: error on {program}", error, "%", at_most=25)
     _write_table(measured, models)
     _write_plot(measured, *list(models.items())[-1])
 

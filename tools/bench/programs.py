@@ -68,6 +68,32 @@ def many_launches() -> Work:
     return work
 
 
+def small_ufuncs(as_graph: bool) -> Work:
+    x, (stream,) = cp.ones(1000, cp.float32), streams(1)
+
+    def work() -> None:
+        for _ in range(200):
+            cp.sqrt(x, out=x)
+
+    work()
+    cp.cuda.Device().synchronize()
+    with stream:
+        stream.begin_capture()
+        work()
+        graph = stream.end_capture()
+    return (lambda: (graph.launch(), x)) if as_graph else work  # which keeps x allocated
+
+
+def generated(kind: str, size: int, times: int) -> Work:
+    x, y = cp.ones(size, cp.float32), cp.ones(size, cp.float32)
+    kernel = {
+        "elementwise": cp.ElementwiseKernel("T x, T y", "T z", "z = (x - y) * (x + y)"),
+        "reduction": cp.ReductionKernel("T x, T y", "T z", "x * y", "a + b", "z = a", "0"),
+        "fuse": cp.fuse(kernel_name="fused")(lambda x, y: (x - y) * (x + y)),
+    }[kind]
+    return lambda: [kernel(x, y).shape for _ in range(times)]
+
+
 def scalar_read_backs() -> Work:
     x = cp.ones(100_000, cp.float32)
     return lambda: [float(x.max()) for _ in range(200)]
@@ -173,10 +199,19 @@ PROGRAMS: dict[str, Callable[[], Work]] = {
     "400 asarray calls of 3 KiB": partial(asarrays, 3 * KiB, 400),
     "asarray of 100 MiB": partial(asarrays, 100 * MiB, 1),
     "900 small launches": many_launches,
+    "200 small ufuncs": partial(small_ufuncs, as_graph=False),
+    "the same, as a graph": partial(small_ufuncs, as_graph=True),
+    "100 small ElementwiseKernels": partial(generated, "elementwise", 1000, 100),
+    "100 small ReductionKernels": partial(generated, "reduction", 1000, 100),
+    "100 small fused kernels": partial(generated, "fuse", 1000, 100),
+    "2 ElementwiseKernels on 120 MB": partial(generated, "elementwise", 30_000_000, 2),
+    "ReductionKernel on 4 MB": partial(generated, "reduction", 1_000_000, 1),
+    "3 fused kernels on 160 MB": partial(generated, "fuse", 40_000_000, 3),
     "200 scalar read-backs": scalar_read_backs,
     "4 ufuncs on 160 MB": elementwise_chain,
     "10 sums of 200 MB": large_sums,
     "matmul, n = 3000": partial(matmuls, 3000, 1),
+    "3 matmuls, n = 2200": partial(matmuls, 2200, 3),
     "10 matmuls, n = 1536": partial(matmuls, 1536, 10),
     "5 round trips of 24 MiB": round_trips,
     "pipeline, 3 chunks, balanced": partial(pipeline, 3, 2.2),

@@ -1,6 +1,7 @@
 """cupy.ndarray. It wraps a NumPy array and is not one, so NumPy cannot read it by accident."""
 
 from collections.abc import Callable, Iterator
+from types import MethodType
 from typing import Any
 
 import numpy as np
@@ -73,7 +74,7 @@ class ndarray(NDArrayOperatorsMixin):  # noqa: N801
         if name in LAYOUT_ATTRIBUTES:
             return getattr(self._values, name)
         if name in METHODS:
-            return lambda *args, **kwargs: ROUTINES[name](self, *args, **kwargs)
+            return MethodType(ROUTINES[name], self)
         return absent("cupy.ndarray", name)
 
     @property

@@ -10,6 +10,7 @@ import numpy as np
 from gpulab.virtual import costs
 from gpulab.virtual.api.array import ROUTINES, ndarray
 from gpulab.virtual.api.creation import asarray, asnumpy
+from gpulab.virtual.api.errors import not_in_cupy
 from gpulab.virtual.api.launching import (
     CostModel,
     compute,
@@ -138,6 +139,8 @@ def _reduce(name: str, function: Routine, tuned: bool, a: Any, *args: Any, **kwa
     require_device(a)
     for keyword in kwargs.keys() & {"where", "initial"}:
         raise TypeError(f"{name}() got an unexpected keyword argument {keyword!r}")
+    if kwargs.get("keepdims") and current().fusing is not None:
+        raise not_in_cupy(f"cupy.{name} does not support `keepdims` in fusion yet.")
     axis = args[0] if args else kwargs.get("axis")
     axes = range(a.ndim) if axis is None or name == "norm" else np.atleast_1d(axis)
     reduces_last_axes = all(int(each) % max(a.ndim, 1) >= a.ndim - len(axes) for each in axes)

@@ -97,6 +97,17 @@ def answer(x):
     with cp.cuda.Stream.from_external(stream):
         return (cp.asarray(x) * 2).get()
 """,
+    "generated kernels": """
+add = cp.ElementwiseKernel("T x, raw float32 y", "T z", "z = c * x + y[i]", loop_prep="int c = 3")
+halve = cp.ReductionKernel("T x", "T y", "x", "a + b", "y = a / 2", "0", "halve")
+@cp.fuse()
+def same(x):
+    return x * 1
+def answer(x):
+    there = cp.asarray(x)
+    with cp.cuda.Stream.ptds:
+        return same(halve(add(there, there)[None], axis=0)).get()
+""",
     "helper file": "from my_helper import double\nanswer = lambda x: double(x)",
     "decorated": """
 from cupyx.profiler import time_range

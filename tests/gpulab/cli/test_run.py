@@ -157,3 +157,15 @@ def test_a_refusal_anywhere_makes_the_run_incomplete(run, source, tmp_path):
     assert (done.returncode, "No hazard" in done.stderr) == (4, False)
     assert "The run is incomplete" in done.stderr
     assert json.loads((tmp_path / "r.json").read_text())["hazards_checked"] is False
+
+
+def test_more_busy_tasks_than_cores_and_timeit(run):
+    done = run(
+        "import os, timeit, cupy as cp\nfrom concurrent.futures import ThreadPoolExecutor\n"
+        "with ThreadPoolExecutor(4 * os.cpu_count()) as pool:\n"
+        "    task = lambda n: (cp.ones(9), sum(range(50_000 + 999 * n)))\n"
+        "    print(len(list(pool.map(task, range(60)))))\n"
+        "print(round(timeit.timeit(lambda: __import__('time', globals()).sleep(50), number=2)))"
+    )
+    assert (done.returncode, done.stdout) == (0, "60\n100\n")
+    assert "the GIL" in done.stderr

@@ -60,6 +60,14 @@ def test_a_pools_tasks_overlap(gpu, workers, ms):
     assert len({span.thread for span in trace.select("host")}) == workers
 
 
+def test_launching_from_several_threads_is_no_faster(cp):
+    def launch(workers):
+        with ThreadPoolExecutor(workers) as pool:
+            list(pool.map(lambda _: [busy(0) for _ in range(20)], range(4)))
+
+    assert traced(launch, 4).ms == pytest.approx(traced(launch, 1).ms, rel=0.05)
+
+
 def test_every_run_is_the_same(gpu):
     first, *others = (check.simulate(loader, 3).spans for _ in range(3))
     assert others == [first, first]

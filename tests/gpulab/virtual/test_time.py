@@ -135,3 +135,10 @@ def test_too_many_operations_are_refused(cp, monkeypatch, waits):
             busy(0)
             if waits:
                 cp.cuda.Device().synchronize()
+
+
+def test_a_product_with_a_small_result_is_bound_by_memory(cp):
+    row = cp.ones((1, 2**20))
+    with gpulab.record() as trace:
+        row @ row.T
+    assert trace.busy_ms("kernel") < 0.05

@@ -26,15 +26,23 @@ class Counter:
         self, line: int, space: str, verb: str, lanes: Lanes, addresses: Values, nbytes: int
     ) -> None:
         if space == "global":
-            warps = lanes.by_warp(addresses, ABSENT)
+            warps, times = _one_if_alike(lanes.by_warp(addresses, ABSENT), SECTOR_BYTES)
             counts = sectors(warps, nbytes)
         elif space == "shared" and verb != "atomic":
-            warps = lanes.by_warp(addresses.astype(np.int32) & 0x7FFFFFFF, ABSENT)
+            short = addresses.astype(np.int32) & 0x7FFFFFFF
+            warps, times = _one_if_alike(lanes.by_warp(short, ABSENT), max(nbytes, BANK_BYTES))
             counts = wavefronts(warps, nbytes, verb == "load")
         else:
             return
         for column, count in enumerate((len(warps), *counts)):
-            self.totals[line, f"{space} {verb}"][column] += count
+            self.totals[line, f"{space} {verb}"][column] += count * times
+
+
+def _one_if_alike(warps: Values, unit: int) -> tuple[Values, int]:
+    """Most often each warp's addresses are the first one's, moved by whole units."""
+    shifts = warps[:, :1] - warps[0, 0]
+    is_alike = not (shifts & unit - 1).any() and (warps - shifts == warps[0]).all()
+    return (warps[:1], len(warps)) if is_alike and warps.min() != ABSENT else (warps, 1)
 
 
 def sectors(warps: Values, nbytes: int) -> tuple[int, float]:

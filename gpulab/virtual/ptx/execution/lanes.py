@@ -39,7 +39,9 @@ class Geometry:
 
 def coordinate(number: Any, shape: Shape, axis: int) -> Any:
     """x varies fastest."""
-    return number // prod(shape[:axis]) % shape[axis]
+    if (faster := prod(shape[:axis])) > 1:
+        number = number // faster
+    return number if prod(shape[axis + 1 :]) == 1 else number - number // shape[axis] * shape[axis]
 
 
 def without_trailing_ones(shape: Shape) -> tuple[int, ...]:

@@ -22,6 +22,7 @@ from gpulab.virtual.ptx.mistakes.races import History, RaceDetector
 MOST_THREADS = 2**30
 BATCH_THREADS = 2**15  # enough to hide Python's overhead, and few enough to stay in the cache
 BATCH_SHARED_BYTES, BATCH_LOCAL_BYTES = 2 * MiB, 64 * MiB
+LARGE_BLOCK_BYTES = 30 * MiB
 # Threads that retry an atomicCAS succeed one at a time, and each try costs all of them.
 RETRYING_THREADS = 256
 
@@ -63,6 +64,8 @@ def execute(launch: Launch) -> Outcome:
             f"The virtual GPU runs at most {MOST_THREADS:,} threads in a launch, and this one has "
             f"{geometry.blocks:,} blocks of {geometry.threads:,}. Is the grid in blocks?"
         )
+    # Until glibc has seen a large block freed, it maps and unmaps every temporary of every batch.
+    np.empty(LARGE_BLOCK_BYTES, np.uint8)
     faults, memory = Faults(launch.name, program.source), Memory(launch.find)
     races, addresses = RaceDetector(geometry, faults), launch.addresses | program.function_addresses
     machine = Machine(

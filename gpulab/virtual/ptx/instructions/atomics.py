@@ -51,7 +51,7 @@ class Atomic:
     def make(self, reach: Reach, operands: Sequence[Values]) -> Values:
         """Each operand has a row for each thread. So has the result, which is what it saw."""
         inputs = [rows.view(self._dtype) for rows in operands]
-        memory = reach.allocation.elements(self._dtype, 1).reshape(-1)
+        memory = reach.allocation.elements(self._dtype.itemsize).view(self._dtype)
         firsts = reach.lanes.spread(reach.places) // self._dtype.itemsize
         index = firsts[:, None] + np.arange(inputs[0].shape[1])
         if self._all_at_once:

@@ -39,6 +39,8 @@ def product_24(a: Values, b: Values) -> Values:
 
 def divide(a: Values, b: Values) -> Values:
     """Towards zero, as in C. Dividing by zero gives all ones."""
+    if a.dtype.kind == "u" and b.all():
+        return a // (b[0] if len(b) == 1 else b)  # NumPy divides by one number much faster
     return np.where(b == 0, ~b, (a - np.fmod(a, b)) // b)
 
 

@@ -30,9 +30,8 @@ def load(instruction: Instruction, routine: Routine) -> Step:
     def step(frame: Frame) -> None:
         races, line, loaded = frame.machine.races, instruction.line or frame.line, []
         for reach in locate(frame):
-            if _is_watched(reach):
-                races.read(reach, instruction.nbytes, sharing, line)
-            if reach.allocation.space == "shared":
+            is_written = _is_watched(reach) and races.read(reach, instruction.nbytes, sharing, line)
+            if reach.allocation.space == "shared" and not is_written:
                 for number, register in registers.items():
                     if (blank := races.is_unwritten(reach, number * dtype.itemsize)).any():
                         frame.batch.unwritten.loaded(frame, register, reach, blank, line)
@@ -111,6 +110,8 @@ def _as_stored(instruction: Instruction) -> str:
 
 def _rows(frame: Frame, readers: list[Reader]) -> Values:
     """A row for each thread, with a column for each element of a vector."""
+    if len(readers) == 1:
+        return frame.lanes.spread(readers[0](frame))[:, None]
     return np.stack([frame.lanes.spread(read(frame)) for read in readers], axis=1)
 
 

@@ -39,9 +39,10 @@ class Allocation:
     real_address: int = 0
     is_watched: bool = True  # for races, and for which of its bytes are used
 
-    def elements(self, dtype: np.dtype[Any], together: int) -> Values:
-        width = dtype.itemsize * together
-        return self.storage[: len(self.storage) // width * width].view(dtype).reshape(-1, together)
+    def elements(self, width: int) -> Values:
+        """In one row, which NumPy indexes far faster than a table."""
+        dtype = f"u{width}" if width <= 8 else f"V{width}"
+        return self.storage[: len(self.storage) // width * width].view(dtype)
 
 
 class Reach(NamedTuple):
@@ -53,13 +54,21 @@ class Reach(NamedTuple):
     places: Values
 
     def load(self, dtype: np.dtype[Any], together: int = 1) -> Values:
-        index = self.places // (dtype.itemsize * together)
-        return self.allocation.elements(dtype, together).take(index, axis=0)
+        elements = self.allocation.elements(dtype.itemsize * together)
+        return (
+            elements.take(_divided(self.places, elements.itemsize))
+            .view(dtype)
+            .reshape(-1, together)
+        )
 
     def store(self, rows: Values) -> None:
-        together = rows.shape[1]
-        index = self.lanes.spread(self.places) // (rows.itemsize * together)
-        self.allocation.elements(rows.dtype, together)[index] = rows
+        elements = self.allocation.elements(rows.itemsize * rows.shape[1])
+        index = _divided(self.lanes.spread(self.places), elements.itemsize)
+        elements[index] = np.ascontiguousarray(rows).view(elements.dtype)[:, 0]
+
+
+def _divided(places: Values, power_of_two: int) -> Values:
+    return places >> power_of_two.bit_length() - 1
 
 
 class Stray(NamedTuple):
@@ -118,7 +127,7 @@ class Memory:
         """Nearly always there is one Reach, with every thread in it, and no Stray."""
         allocation, start = self._owner(int(addresses[0]))
         offsets = addresses - start
-        if allocation and _fit(offsets, allocation, nbytes).all():
+        if allocation and _all_fit(offsets, allocation, nbytes):
             return [_reach(allocation, lanes, slice(None), offsets)], []
 
         reaches: list[Reach] = []
@@ -160,6 +169,11 @@ def _fit(offsets: Values, allocation: Allocation, nbytes: int) -> Values:
     """As unsigned, a negative offset is huge."""
     inside = offsets.view(np.uint64) < max(allocation.size - nbytes + 1, 0)
     return inside & (offsets & nbytes - 1 == 0)
+
+
+def _all_fit(offsets: Values, allocation: Allocation, nbytes: int) -> bool:
+    is_inside = int(offsets.view(np.uint64).max()) <= allocation.size - nbytes
+    return is_inside and not np.bitwise_or.reduce(offsets) & nbytes - 1
 
 
 def _reach(allocation: Allocation, lanes: Lanes, chosen: Any, offsets: Values) -> Reach:

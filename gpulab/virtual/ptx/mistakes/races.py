@@ -62,7 +62,7 @@ class History:
             self.cell_bytes, (self.writers, self.readers, self.other_readers) = nbytes, split
         self.low = min(self.low, int(places.min()))
         self.high = max(self.high, int(places.max()) + nbytes)
-        first = places // self.cell_bytes
+        first = places >> self.cell_bytes.bit_length() - 1
         return (first + part if part else first for part in range(nbytes // self.cell_bytes))
 
     def touched(self, writes: bool) -> Values:
@@ -105,14 +105,19 @@ class RaceDetector:
     def acquire(self, lanes: Lanes) -> None:
         self._acquired_at[lanes.blocks] = self._now
 
-    def read(self, reach: Reach, nbytes: int, sharing: Sharing, line: int) -> None:
+    def read(self, reach: Reach, nbytes: int, sharing: Sharing, line: int) -> bool:
+        """Returns whether this launch has written all that is read."""
         history, stamps = self._begin(reach, nbytes, sharing, line)
+        is_all_written = history.is_written
         for cells in history.cells(reach.lanes.spread(reach.places), nbytes):
             if history.is_written:
-                racing = self._unordered(history.writers[cells], stamps, reach)
+                writers = history.writers.take(cells)
+                is_all_written = is_all_written and bool(writers.all())
+                racing = self._unordered(writers, stamps, reach)
                 self._report(reach, racing, history.writers, cells, stamps, WRITE_THEN_READ)
             _note_readers(history, cells, stamps)
         history.is_read = True
+        return is_all_written
 
     def write(
         self, reach: Reach, nbytes: int, sharing: Sharing, line: int, rows: Values | None = None
@@ -121,10 +126,10 @@ class RaceDetector:
         history, stamps = self._begin(reach, nbytes, sharing, line)
         for cells in history.cells(reach.lanes.spread(reach.places), nbytes):
             for readers in (history.readers, history.other_readers) if history.is_read else ():
-                racing = self._unordered(readers[cells], stamps, reach)
+                racing = self._unordered(readers.take(cells), stamps, reach)
                 self._report(reach, racing, readers, cells, stamps, READ_THEN_WRITE)
 
-            racing = self._unordered(history.writers[cells], stamps, reach)
+            racing = self._unordered(history.writers.take(cells), stamps, reach)
             if racing.size and rows is not None:
                 before = reach.lanes.spread(reach.load(rows.dtype, rows.shape[1]))
                 racing = racing[_differ(rows[racing], before[racing])]
@@ -133,7 +138,7 @@ class RaceDetector:
             history.writers[cells] = stamps
             if rows is not None and sharing != Sharing.WITH_ALL:
                 # Threads that wrote one cell in this same instruction find another's stamp in it.
-                losers = np.flatnonzero(history.writers[cells] != stamps)
+                losers = np.flatnonzero(history.writers.take(cells) != stamps)
                 winners = np.searchsorted(stamps, history.writers[cells[losers]])
                 racing = losers[_differ(rows[losers], rows[winners])]
                 self._report(reach, racing, history.writers, cells, stamps, TWO_WRITES)
@@ -208,9 +213,11 @@ class RaceDetector:
 
 def _note_readers(history: History, cells: Values, stamps: Values) -> None:
     """Keep two different threads if there are two, so that one of them is not the next writer."""
-    before = history.readers[cells]
+    before = history.readers.take(cells)
     history.readers[cells] = stamps
-    after = history.readers[cells]
+    after = history.readers.take(cells)
+    if not before.any() and (after == stamps).all():
+        return
     rival = np.where(after != stamps, stamps, before)
     kept = np.flatnonzero((rival != 0) & ((rival ^ after) & THREAD != 0))[::-1]
     history.other_readers[cells[kept]] = rival[kept]
