@@ -57,10 +57,15 @@ def streaming(profile: Profile, inputs: Arrays, outputs: Arrays) -> KernelCost:
     return _fill(profile, moving_ns, elements, nbytes, moving_ns / LONE_SM_BANDWIDTH)
 
 
-def generic_reduction(profile: Profile, inputs: Arrays, outputs: Arrays) -> KernelCost:
-    """CuPy's fallback gives a few outputs to each block, so one output means one block."""
+def generic_reduction(
+    profile: Profile, inputs: Arrays, outputs: Arrays, passes: int = 2
+) -> KernelCost:
+    """CuPy's fallback gives a few outputs to each block, so one output means one block.
+
+    The profile's rate is for `var`, which makes two passes.
+    """
     blocks = min(ceil(max(outputs[0].size, 1) / OUTPUTS_PER_BLOCK), profile.card.sms)
-    block_ns = inputs[0].size * profile.compute.one_block_element_ps / 1000 / blocks
+    block_ns = inputs[0].size * profile.compute.one_block_element_ps * passes / 2 / 1000 / blocks
     block_ns += profile.compute.kernel_floor_us * 1000
     return KernelCost(blocks, THREADS, round(block_ns), _traffic(inputs))
 

@@ -140,7 +140,7 @@ def _each_on_device(values: Any) -> Any:
     if not isinstance(values, tuple | list):
         return on_device(values)
     parts = [_each_on_device(each) for each in values]
-    return type(values)(*parts) if hasattr(values, "_fields") else type(values)(parts)
+    return tuple(parts) if isinstance(values, tuple) else parts  # CuPy has no named tuples
 
 
 def _flattened(values: Any) -> list[Any]:

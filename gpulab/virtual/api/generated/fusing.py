@@ -19,7 +19,6 @@ from gpulab.virtual.entry import with_entries
 from gpulab.virtual.gpu import current
 from gpulab.virtual.regions import Buffer
 
-CALLS_FOR_EACH_LAUNCH = 2  # an estimate: CuPy first works out which kernel it needs
 OTHERS = "where clip round around copy fill sum prod max min amax amin any all".split()
 FUSABLE = {"device copy", *(f"cupy_{name}" for name in [*UFUNCS, *OTHERS])}
 
@@ -35,7 +34,7 @@ class Fusion:
         if gpu.fusing is not None or not any(isinstance(each, ndarray) for each in args):
             return self.func(*args)
         temporaries: set[Buffer] = set()
-        gpu.call(CALLS_FOR_EACH_LAUNCH * gpu.calls.elementwise)
+        gpu.call(gpu.calls.elementwise + gpu.calls.allocate)
         with _collecting() as launches:
             with using_allocator(partial(_temporary, temporaries)):
                 result = self.func(*args)

@@ -18,6 +18,7 @@ from gpulab.virtual.commands import Footprint, Launch
 from gpulab.virtual.gpu import current
 from gpulab.virtual.ptx.mistakes.signature import Argument
 
+CALL_AGAINST_A_UFUNCS = 1.4  # seen on an H100
 FAN_IN = 8  # what one thread combines in one pass
 FILLED_IN = "preamble reduce_type reduce_expr post_map_expr name identity map_expr".split()
 # The values form a table, with a column for each output. Each pass folds it to fewer rows, in
@@ -104,7 +105,7 @@ class ReductionKernel:
                 whole = np.broadcast_to(each.values, shape)
                 each.values = np.moveaxis(whole, sorted(axes), range(len(axes)))
         gpu = current()
-        gpu.call(gpu.calls.reduction)
+        gpu.call(CALL_AGAINST_A_UFUNCS * gpu.calls.elementwise)
         if prod(kept):
             module = self._module(operands)
             run = partial(self._run, module, operands, prod(shape), prod(kept))
@@ -126,7 +127,7 @@ class ReductionKernel:
         reads = parameters.regions_of(operands[: self.nin])
         writes = parameters.regions_of(operands[self.nin :])
         inputs = [each.values for each in operands[: self.nin] if each.is_looped_over]
-        cost = costs.generic_reduction(current().profile, inputs, [operands[-1].values])
+        cost = costs.generic_reduction(current().profile, inputs, [operands[-1].values], passes=1)
 
         rows = size // columns
         nbytes = (rows // FAN_IN + 1) * columns * module.variables["_one_value"].size
