@@ -103,8 +103,8 @@ KINDS = {
         host_faults.host_work,
         "The GPU waits for the program's own code",
         "13",
-        cupy="Do it ahead, in a `ThreadPoolExecutor` or in other processes. Or move it to the GPU, "
-        "or out of the loop if its result never changes.",
+        cupy="Do it ahead, in a `ThreadPoolExecutor` or in other processes, with enough workers. "
+        "Or move it to the GPU, or out of the loop if its result never changes.",
         pytorch="If it loads data, do it ahead: give the DataLoader enough `num_workers`, and "
         "`persistent_workers=True`. Otherwise move it to the GPU, or out of the loop.",
         cuda="Do it ahead, in other threads. Or move it to the GPU, or out of the loop.",

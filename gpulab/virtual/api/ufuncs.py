@@ -7,7 +7,8 @@ import numpy as np
 from gpulab.virtual.api.errors import not_in_cupy
 from gpulab.virtual.api.indexing import scatter
 from gpulab.virtual.api.launching import compute, require_device
-from gpulab.virtual.api.routines import call_us_for, cub_method, elementwise, scan
+from gpulab.virtual.api.reductions import cub_method, scan
+from gpulab.virtual.api.routines import call_us_for, elementwise
 from gpulab.virtual.entry import stays_outside
 
 SCATTERING = "add subtract maximum minimum bitwise_and bitwise_or bitwise_xor".split()
