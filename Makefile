@@ -13,7 +13,7 @@ setup:
 	$(PYTHON) -m autograder setup
 
 test: $(READY)
-	$(PYTHON) -m pytest -q -n auto --maxprocesses 4
+	$(PYTHON) -m pytest -q -n auto --maxprocesses 4 --dist worksteal
 
 lint: $(READY)
 	$(PYTHON) -m ruff check . && $(PYTHON) -m ruff format --check .
