@@ -17,6 +17,7 @@ from math import inf
 
 import psutil
 
+from gpulab.virtual import thread_usage
 from gpulab.virtual.scheduler import Clock, Host, Scheduler
 
 # Between two calls, our finalizers and NumPy's dispatch to us take up to this long.
@@ -38,7 +39,6 @@ class Worker:
     woken: threading.Condition  # its own, since threads that wake for nothing would slow a task
     host: Host = field(default_factory=Host)
     left_ns: int = 0
-    left_cpu_ns: int = 0
 
 
 class WorkerThread(threading.Thread):
@@ -48,6 +48,7 @@ class WorkerThread(threading.Thread):
 class _ThisThread(threading.local):
     worker: Worker | None = None
     number: int | None = None
+    usage_when_left = thread_usage.Usage(cpu_ns=0, waits=None)
     is_uncharged = False
     read_the_clock = False  # in its last call, so what it did since is worth timing, however short
 
@@ -102,8 +103,9 @@ class Threads:
         """The user's own time begins."""
         if not self.charges_own_time:
             return
+        self.this.usage_when_left = thread_usage.so_far()
         if worker := self.worker:
-            worker.left_ns, worker.left_cpu_ns = time.perf_counter_ns(), time.thread_time_ns()
+            worker.left_ns = time.perf_counter_ns()
         else:
             self._left_ns = time.perf_counter_ns()
 
@@ -128,10 +130,10 @@ class Threads:
     def _charge_own_time(self) -> None:
         worker = self.worker
         own_ns = time.perf_counter_ns() - (worker.left_ns if worker else self._left_ns)
-        if own_ns < OUR_OWN_NS and not self.this.read_the_clock:
+        if not self.this.read_the_clock and self._was_only_ours(own_ns):
             return
         if worker and own_ns > 10 * OUR_OWN_NS:
-            computing_ns = min(own_ns, time.thread_time_ns() - worker.left_cpu_ns)
+            computing_ns = min(own_ns, thread_usage.cpu_ns_since(self.this.usage_when_left))
             own_ns -= computing_ns
             self._note(WITHOUT_THE_GIL.format(self._cores))
             self._scheduler.run_until(lambda: self._free_cores > 0 or worker not in self.modelled)
@@ -139,6 +141,15 @@ class Threads:
             self._scheduler.spend(computing_ns)
             self._free_cores += 1
         self._scheduler.spend(own_ns)
+
+    def _was_only_ours(self, elapsed_ns: int) -> bool:
+        """A busy machine can take the core away between two calls. That is not the user's code."""
+        left = self.this.usage_when_left
+        if elapsed_ns < OUR_OWN_NS:
+            return True
+        if thread_usage.cpu_ns_since(left) >= OUR_OWN_NS:
+            return False
+        return not thread_usage.may_have_waited_since(left)
 
     def spend_in_python(self, nanoseconds: int) -> None:
         """A CuPy call holds the GIL for most of its time, so those of two threads take turns."""
