@@ -42,7 +42,8 @@ demo: $(READY)
 	$(PYTHON) -m autograder demo
 
 gpu-test: $(READY)
-	$(PYTHON) -m pytest -q tests/gpu
+	$(PYTHON) -m pytest -q tests/gpu -m untimed -n auto --maxprocesses 12
+	$(PYTHON) -m pytest -q tests/gpu -m "not untimed"
 
 record: $(READY)
 	$(PYTHON) -m pytest -q tests/gpu/test_lessons.py --record

@@ -35,9 +35,19 @@ CLAIMS = [
         without=("with streams[chunk % stream_count]:", "with streams[0]:"),
     ),
     claim(
-        "the pipeline comes within about a tenth of its bound",
-        lambda chunks_ms, bounds_ms, best: near(chunks_ms[best], bounds_ms[best], 0.1) and best > 1,
+        "the pipeline gets most of the gain that the bound allows",
+        lambda chunks_ms, bounds_ms, best: (
+            chunks_ms[1] / chunks_ms[best] > 0.85 * bounds_ms[1] / min(bounds_ms.values())
+        ),
         without=("with streams[chunk % stream_count]:", "with streams[0]:"),
+    ),
+    claim(
+        "With three streams the pipeline is within a few per cent of that",
+        lambda streams_ms, tighter_ms: near(streams_ms[3], tighter_ms, 0.05),
+        without=(
+            "with streams[chunk % stream_count]:",
+            "with streams[chunk % min(stream_count, 2)]:",
+        ),
     ),
     claim(
         "more chunks only take longer",

@@ -45,7 +45,7 @@ CLAIMS = [
     ),
     claim(
         "one thread now does better than all of the workers did",
-        lambda rates: list(rates.values())[4] > rates["pinned"],
+        lambda rates: rates["nvJPEG"] > rates["pinned"],
         saved=True,
     ),
     claim(
@@ -62,8 +62,11 @@ CLAIMS = [
         saved=True,
     ),
     claim(
-        "The kernel row is nearly full",
-        lambda traces: traces["ahead"].busy_ms("kernel") > 0.75 * traces["ahead"].ms,
+        "the kernels take 11 ms a batch, and without the profiler a batch takes 12",
+        lambda traces, steps, rates: (
+            round(traces["ahead"].busy_ms("kernel") / steps["ahead"]["batches"]) == 11
+            and round(128 * 1000 / rates["ahead"]) == 12
+        ),
         saved=True,
     ),
     claim(

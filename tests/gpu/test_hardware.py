@@ -101,6 +101,7 @@ def test_recording_calls_shows_pinning():
     assert [span.name for span in trace.select("allocate")] == ["pin", "unpin"]
 
 
+@pytest.mark.untimed
 def test_more_records_than_one_buffer_holds():
     import cupy as cp
 
@@ -127,6 +128,7 @@ def test_without_cupti_timing_works_and_says_what_is_lost(monkeypatch):
     assert "no copies or kernels" in plots.timeline(trace).description
 
 
+@pytest.mark.untimed
 @pytest.mark.parametrize("size", [1, 1000, 3_000_001])
 def test_enhance_matches_its_twin(size):
     import cupy as cp
@@ -137,6 +139,7 @@ def test_enhance_matches_its_twin(size):
     np.testing.assert_array_equal(workloads.enhance(cp.asarray(values)).get(), twin)
 
 
+@pytest.mark.untimed
 def test_resize_matches_its_twin():
     import cupy as cp
 
@@ -149,6 +152,7 @@ def test_resize_matches_its_twin():
     np.testing.assert_array_equal(a.resize(cp.asarray(image), cp.asarray(table)).get(), twin)
 
 
+@pytest.mark.untimed
 def test_thumbnails_matches_its_twin():
     import cupy as cp
 
@@ -160,6 +164,7 @@ def test_thumbnails_matches_its_twin():
     np.testing.assert_array_equal(fused.thumbnails(cp.asarray(frames)).get(), twin)
 
 
+@pytest.mark.untimed
 def test_the_replicas_run_here_and_give_the_right_results():
     from gpulab.cases import a, b, c
 
@@ -169,6 +174,7 @@ def test_the_replicas_run_here_and_give_the_right_results():
     np.testing.assert_allclose([*log[:, 2], result[0]], 2.0 ** (64 / 2 ** np.arange(1, 8)), 1e-5)
 
 
+@pytest.mark.untimed
 def test_a_refused_partition_falls_back_to_the_virtual_gpu():
     code = """
 import gpulab
@@ -203,6 +209,7 @@ def test_host_stages_cost_about_what_they_declare():
         assert modelled.ms / 3 < measured.ms < modelled.ms * 3
 
 
+@pytest.mark.untimed
 @pytest.mark.parametrize("way", WAYS)
 def test_an_answer_written_against_real_cupy_is_carried(way, tmp_path, monkeypatch):
     monkeypatch.setenv("NBGRADER_EXECUTION", "autograde")  # no second run on the real GPU
@@ -225,6 +232,7 @@ def test_a_recording_can_begin_again_after_an_interrupt():
     assert [span.name for span in trace.select("kernel")] == ["busy"]
 
 
+@pytest.mark.untimed
 def test_run_records_a_plain_script(tmp_path):
     script, report, trace = tmp_path / "s.py", tmp_path / "report.json", tmp_path / "trace.json"
     script.write_text(
@@ -245,12 +253,14 @@ def test_calibrate_writes_a_profile_of_this_card(tmp_path, device):
     assert mine.compute.memory_gbps > 2 * mine.link.upload_gbps
 
 
+@pytest.mark.untimed
 def test_doctor_finds_nothing_wrong():
     done = gpulab_command("doctor")
     assert done.returncode == 0
     assert "CUPTI records copies and kernels" in done.stdout
 
 
+@pytest.mark.untimed
 def test_a_hidden_gpu_is_named_as_the_cause(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     monkeypatch.setenv("GPULAB_DEVICE", "auto")

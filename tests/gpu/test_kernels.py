@@ -8,6 +8,7 @@ from tests.gpulab.virtual.ptx import comparison, record
 from tests.gpulab.virtual.ptx.cases import CASES
 
 
+@pytest.mark.untimed
 @pytest.mark.parametrize("name", CASES)
 def test_the_recorded_values_are_this_gpus(name):
     assert comparison.wrong_values(name, CASES[name].run(), comparison.recorded_values()) == []

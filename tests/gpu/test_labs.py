@@ -6,8 +6,16 @@ from tests.autograder.sample_class import hand_in_class, make_course, nbgrader, 
 from tools.labs import HIDDEN_TESTS, LABS, master, points
 from tools.lessons import execute
 
+ANSWERS_ARE_TIMES = ["01-timing", "06-green-contexts"]
 
-@pytest.mark.parametrize("lab", LABS)
+
+@pytest.mark.parametrize(
+    "lab",
+    [
+        pytest.param(lab, marks=() if lab in ANSWERS_ARE_TIMES else pytest.mark.untimed)
+        for lab in LABS
+    ],
+)
 def test_the_model_solution_passes_and_is_right_on_the_real_gpu_too(lab, tmp_path):
     notebook = master(lab)
     for cell in notebook.cells:
@@ -26,6 +34,7 @@ def test_the_model_solution_passes_and_is_right_on_the_real_gpu_too(lab, tmp_pat
     assert sum("for no points (measured on" in figure for figure in figures) == len(real_runs)
 
 
+@pytest.mark.untimed
 def test_scores_are_the_same_when_the_notebook_runs_on_the_gpu(tmp_path):
     course, lab = make_course(tmp_path), "02-bandwidth"
     nbgrader(course, "generate_assignment", lab)

@@ -381,6 +381,8 @@ c = a.copy(); c[0] = 0; a
 m.T.copy().flags.c_contiguous
 cp.copyto(a, b); a
 cp.copyto(a, 3); a
+cp.copyto(a, b, where=b > 2); a
+cp.copyto(a, 3, where=a < 2); a
 cp.copyto(u, a[:4])
 cp.copyto(u, a[:4], casting='unsafe'); u
 cp.concatenate([a, b])

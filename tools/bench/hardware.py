@@ -32,8 +32,8 @@ figures = [size // MiB, np.median(up), np.median(down)]
 RESIDENT = "figures = [resident_gain, expected_gain]"
 PIPELINES = """
 figures = [
-    [ms[k] / bound[k], ms[1] / ms[k], bound[1] / bound[k]]
-    for ms, bound, k in [(chunks_ms, bounds_ms, best), (add_ms, add_bounds_ms, 4)]
+    [streams_ms[3] / tighter_ms, chunks_ms[1] / streams_ms[3], bounds_ms[1] / tighter_ms],
+    [add_ms[4] / add_bounds_ms[4], add_ms[1] / add_ms[4], add_bounds_ms[1] / add_bounds_ms[4]],
 ]
 """
 
@@ -46,7 +46,7 @@ def measure() -> Iterator[Result]:
     gain, predicted = figures_from("03-intensity", RESIDENT)
     yield Result(f"Resident against round trips (predicted {predicted:.2f}×)", gain, "×", 5)
 
-    limits = {"Balanced pipeline": 5, "Vector add, 4 chunks": 10}
+    limits = {"Balanced pipeline": 3, "Vector add, 4 chunks": 10}
     for name, figures in zip(limits, figures_from("05-streams", PIPELINES), strict=True):
         over, gain, predicted = figures
         label = f"{name}, over its bound (gain {gain:.2f}×, predicted {predicted:.2f}×)"
