@@ -75,7 +75,8 @@ KINDS = {
         "Download arrays into pinned memory, with `blocking=False`.",
         pytorch="Take `.item()`, `.cpu()`, printing a tensor and `torch.cuda.synchronize()` out of "
         "the loop: add up `loss.detach()`, and read it now and then. "
-        "Upload pinned tensors with `non_blocking=True`.",
+        "Upload pinned tensors with `non_blocking=True`. "
+        "If a library's call waits, such as a decoder's, make it in another thread.",
         cuda="Take the synchronising call out of the loop, and order the work with events.",
     ),
     "no_overlap": Kind(

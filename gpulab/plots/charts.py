@@ -90,13 +90,18 @@ def bars(
     colours = [_colour_of(name) for name in names]
     axes.barh(range(len(names)), list(values.values()), 0.62, color=colours)
     predicted, ceilings = predicted or {}, ceilings or {}
-    label_width = 0.1 * max([*values.values(), *ceilings.values()])
+    character_width = 0.016 * max([*values.values(), *ceilings.values()])
+    numbers = {name: _number(value) for name, value in values.items()}
+    for name, prediction in predicted.items():
+        numbers[name] += f" (predicted {_number(prediction)})"
     for row, (name, value) in enumerate(values.items()):
-        right = value
-        for mark in sorted([predicted.get(name, 0), *ceilings.values()]):
-            if right < mark < right + label_width:  # it would be under the label
-                right = mark
-        label = axes.annotate(_number(value), (right, row), (8, 0), textcoords="offset points")
+        right = max(value, predicted.get(name, value))
+        for ceiling in sorted(ceilings.values()):
+            if (
+                right < ceiling < right + character_width * (len(numbers[name]) + 4)
+            ):  # it would be under the label
+                right = ceiling
+        label = axes.annotate(numbers[name], (right, row), (8, 0), textcoords="offset points")
         label.set(verticalalignment="center", bbox=OVER_LINES, zorder=4)
     if predicted:
         rows = [names.index(name) for name in predicted]
@@ -106,8 +111,8 @@ def bars(
     _draw_marks(axes, ceilings)
     axes.set_yticks(range(len(names)), [as_text(name) for name in names])
     axes.set(xlabel=unit, ylim=(len(names) - 0.5, -0.5))
-    axes.margins(x=0.12)
-    details = "; ".join(f"{name} {_number(value)}" for name, value in values.items())
+    axes.margins(x=0.45 if predicted else 0.12)
+    details = "; ".join(f"{name} {number}" for name, number in numbers.items())
     return finish(axes, title, source, f"Bars, in {unit}: {details}.")
 
 

@@ -1,6 +1,7 @@
 """Draws a trace: the host on top, the GPU below, time from left to right."""
 
 from collections import defaultdict
+from dataclasses import dataclass
 from typing import Literal
 
 from matplotlib.artist import Artist
@@ -9,11 +10,13 @@ from matplotlib.patches import Patch
 
 from gpulab.colours import COLOURS, INK
 from gpulab.plots.picture import Picture, as_text, finish, ink_on, legend_above, new_axes
-from gpulab.trace import GPU_KINDS, NS_PER_MS, Kind, Span, Trace, lane
+from gpulab.trace import GPU_KINDS, NS_PER_MS, Kind, Span, Trace, covered_ns, lane
 from gpulab.units import counted
 
 MOST_STREAM_ROWS = 8
 CHARACTERS_ACROSS, PIXELS_ACROSS = 116, 700
+NARROWEST_ALONE, NARROWEST_CROWD = 0.01, 0.005  # of the time axis
+FULLEST_CROWD, PALE = 0.95, 0.25
 HOST_ROW, RANGE_ROW = "host", "NVTX ranges"
 LEGEND: dict[Kind, str] = {
     "upload": "upload",
@@ -27,12 +30,26 @@ LEGEND: dict[Kind, str] = {
 Rows = Literal["auto", "streams", "engines"]
 
 
+@dataclass
+class _Crowd:
+    """Short spans whose boxes touch, because none is drawn thinner than a pixel."""
+
+    spans: list[Span]
+    start_ms: float
+    end_ms: float
+
+    @property
+    def busy_share(self) -> float:
+        return covered_ns(self.spans) / NS_PER_MS / (self.end_ms - self.start_ms)
+
+
 def timeline(
     trace: Trace, title: str | None = None, rows: Rows = "auto", until_ms: float | None = None
 ) -> Picture:
     """`rows` gives the GPU a row for each stream, or for each of upload, kernel and download.
 
     `until_ms` ends the time axis there: zoom in, or give two timelines the same scale.
+    Spans too close to tell apart make a pale bar, whose dark part is the share of time they fill.
 
     >>> figure = plots.timeline(trace, "One request", rows="engines")
     """
@@ -43,19 +60,24 @@ def timeline(
     end_ms = until_ms or trace.ms or 1
 
     groups: dict[tuple[str, Kind], list[Span]] = defaultdict(list)
-    for span in sorted(trace.spans, key=lambda span: (span.start_ns, -span.end_ns)):
+    for span in sorted(trace.spans, key=_outermost_first):
         no_real_wait = span.kind == "wait" and span.ms < end_ms / PIXELS_ACROSS
         if span.start_ns / NS_PER_MS < end_ms and not no_real_wait:
             groups[_row_of(span, by_stream), span.kind].append(span)
 
     axes = new_axes(1.55 + 0.36 * len(names))
+    crowded: dict[str, Artist] = {}
     for (row, kind), spans in groups.items():
-        _draw_spans(axes, names.index(row), kind, spans, end_ms)
+        apart, crowds = _find_crowds(spans, end_ms)
+        _draw_spans(axes, names.index(row), kind, apart, end_ms)
+        _draw_crowds(axes, names.index(row), kind, crowds)
+        if crowds:
+            crowded["with fine gaps"] = Patch(color=COLOURS[kind], alpha=PALE, linewidth=0)
     legend: dict[str, Artist] = {
         label: Patch(color=COLOURS[kind])
         for kind, label in LEGEND.items()
         if any(drawn == kind for _, drawn in groups)
-    }
+    } | crowded
     _mark_hazards(axes, trace, names, by_stream)
     if trace.lost:
         axes.text(end_ms / 2, len(names) - 2, "copies and kernels were not recorded", ha="center")
@@ -80,17 +102,59 @@ def _row_of(span: Span, by_stream: bool) -> str:
     return _stream_row(span.stream) if by_stream else span.kind
 
 
+def _find_crowds(spans: list[Span], end_ms: float) -> tuple[list[Span], list[_Crowd]]:
+    """The spans that can be drawn one by one, and the crowds that would then look solid."""
+    apart: list[Span] = []
+    touching: list[_Crowd] = []
+    for span in spans:
+        start_ms = span.start_ns / NS_PER_MS
+        drawn_to_ms = start_ms + max(span.ms, end_ms / PIXELS_ACROSS)
+        if span.ms > end_ms * NARROWEST_ALONE:
+            apart.append(span)
+        elif touching and start_ms <= touching[-1].end_ms:
+            touching[-1].spans.append(span)
+            touching[-1].end_ms = max(touching[-1].end_ms, drawn_to_ms)
+        else:
+            touching.append(_Crowd([span], start_ms, drawn_to_ms))
+
+    crowds = []
+    for crowd in touching:
+        is_wide = crowd.end_ms - crowd.start_ms > end_ms * NARROWEST_CROWD
+        if is_wide and crowd.busy_share < FULLEST_CROWD:
+            crowds.append(crowd)
+        else:
+            apart += crowd.spans
+    return sorted(apart, key=_outermost_first), crowds
+
+
+def _outermost_first(span: Span) -> tuple[int, int]:
+    return span.start_ns, -span.end_ns
+
+
+def _height_of(kind: Kind) -> float:
+    return 0.3 if kind == "wait" else 0.72
+
+
+def _draw_crowds(axes: Axes, row: int, kind: Kind, crowds: list[_Crowd]) -> None:
+    height = _height_of(kind)
+    for crowd in crowds:
+        box = [(crowd.start_ms, crowd.end_ms - crowd.start_ms)]
+        for share, alpha in ((1, PALE), (crowd.busy_share, 1)):
+            from_the_bottom = (row + height / 2, -height * share)
+            axes.broken_barh(box, from_the_bottom, color=COLOURS[kind], alpha=alpha, linewidth=0)
+
+
 def _draw_spans(axes: Axes, row: int, kind: Kind, spans: list[Span], end_ms: float) -> None:
     thinnest_ms = end_ms / PIXELS_ACROSS  # so that nothing vanishes
     boxes = [(span.start_ns / NS_PER_MS, max(span.ms, thinnest_ms)) for span in spans]
-    height = 0.3 if kind == "wait" else 0.72
+    height = _height_of(kind)
     axes.broken_barh(boxes, (row - height / 2, height), color=COLOURS[kind], linewidth=0)
     if kind == "wait":
         return
     labelled_until_ms = 0.0
     for span, (start_ms, length_ms) in zip(spans, boxes, strict=True):
         visible_ms = min(length_ms, end_ms - start_ms)
-        if visible_ms > end_ms / 100:
+        if visible_ms > end_ms * NARROWEST_ALONE:
             axes.vlines(start_ms, row - height / 2, row + height / 2, "white", linewidth=0.8)
         room = visible_ms / end_ms * CHARACTERS_ACROSS
         label = next((text for text in _labels(span) if len(text) + 2 <= room), None)

@@ -32,8 +32,9 @@ figures = [size // MiB, np.median(up), np.median(down)]
 RESIDENT = "figures = [resident_gain, expected_gain]"
 PIPELINES = """
 figures = [
-    [streams_ms[3] / tighter_ms, chunks_ms[1] / streams_ms[3], bounds_ms[1] / tighter_ms],
-    [add_ms[4] / add_bounds_ms[4], add_ms[1] / add_ms[4], add_bounds_ms[1] / add_bounds_ms[4]],
+    [chunks_ms[best], bounds_ms[best], chunks_ms[1], bounds_ms[1]],
+    [streams_ms[3], tighter_ms, chunks_ms[1], bounds_ms[1]],
+    [add_ms[4], add_bounds_ms[4], add_ms[1], add_bounds_ms[1]],
 ]
 """
 
@@ -46,11 +47,15 @@ def measure() -> Iterator[Result]:
     gain, predicted = figures_from("03-intensity", RESIDENT)
     yield Result(f"Resident against round trips (predicted {predicted:.2f}×)", gain, "×", 5)
 
-    limits = {"Balanced pipeline": 3, "Vector add, 4 chunks": 10}
+    limits = {
+        "Balanced pipeline, over its bound": 3,
+        "The same on three streams, over the tighter bound": 3,
+        "Vector add in 4 chunks, over its bound": 10,
+    }
     for name, figures in zip(limits, figures_from("05-streams", PIPELINES), strict=True):
-        over, gain, predicted = figures
-        label = f"{name}, over its bound (gain {gain:.2f}×, predicted {predicted:.2f}×)"
-        yield Result(label, (over - 1) * 100, "%", at_most=limits[name])
+        ms, bound_ms, whole_ms, whole_bound_ms = figures
+        label = f"{name} (gain {whole_ms / ms:.2f}×, predicted {whole_bound_ms / bound_ms:.2f}×)"
+        yield Result(label, (ms / bound_ms - 1) * 100, "%", at_most=limits[name])
 
     pipeline = programs.pipeline(24, 2.2)
     runs: dict[str, Callable[[], object]] = {

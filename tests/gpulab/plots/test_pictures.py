@@ -23,6 +23,14 @@ def test_a_timeline_draws_each_kind_to_scale_and_describes_itself():
     assert "Kernels run for 8 ms of 10 ms (80.0%) (measured on Card)" in picture.description
 
 
+@pytest.mark.parametrize("busy_share", [0.25, 0.5, 0.75, 1])
+def test_spans_too_fine_to_draw_get_ink_for_the_time_that_they_fill(busy_share):
+    fine = [("upload", "upload", start, start + busy_share) for start in range(2000)]
+    picture = plots.timeline(trace_of(2000, *fine, ("kernel", "kernel", 0, 2000)))
+    share = pixels_of(picture, "upload") / pixels_of(picture, "kernel")
+    assert share == pytest.approx(busy_share, abs=0.06)
+
+
 @pytest.mark.parametrize("rows", ["streams", "engines"])
 def test_hazards_are_marked(rows):
     spans = ("upload", "upload", 0, 2), ("kernel", "kernel", 2, 10)
@@ -64,6 +72,11 @@ def test_a_bars_number_stands_beyond_a_ceiling_that_it_would_touch(gpu, monkeypa
     monkeypatch.setattr("gpulab.plots.charts.finish", lambda axes, *words: axes)
     axes = plots.bars({"far": 40, "close": 98}, title="", unit="", ceilings={"bound": 100})
     assert [label.xy[0] for label in axes.texts[:2]] == [40, 100]
+
+
+def test_a_prediction_is_named_beside_its_bars_number(gpu):
+    picture = plots.bars({"a": 40, "b": 98}, title="", unit="ms", predicted={"a": 45})
+    assert picture.description.endswith("a 40 (predicted 45); b 98.")
 
 
 def test_parts_of_one_colour_share_a_legend_entry(gpu, monkeypatch):
