@@ -147,6 +147,19 @@ def upload_all(arrays):
     return [there[i, : array.size].reshape(array.shape) for i, array in enumerate(arrays)]
 
 
+# %% upload_all | wrong | keeps a device buffer for each size | between other calls
+buffers = {}
+
+
+def upload_all(arrays):
+    packed = np.concatenate([array.ravel() for array in arrays])
+    on_device = buffers.setdefault(packed.size, cp.empty_like(packed))
+    on_device.set(packed)
+    ends = np.cumsum([array.size for array in arrays])
+    pieces = zip(arrays, ends.tolist(), strict=True)
+    return [on_device[end - array.size : end].reshape(array.shape) for array, end in pieces]
+
+
 # %% upload_all | wrong | stays in NumPy | should be a CuPy array
 def upload_all(arrays):
     return [array.copy() for array in arrays]

@@ -108,6 +108,33 @@ def serve_fast(count):
     return receipts
 
 
+# %% serve_fast | right | makes each of six slots when it is first needed
+def serve_fast(count):
+    table = cp.asarray(a.colour_table(), blocking=True)
+    in_progress, receipts = [], []
+
+    def finish_oldest():
+        stream, image, thumbnail = in_progress.pop(0)
+        stream.synchronize()
+        receipts.append(a.send(thumbnail))
+        return stream, image, thumbnail
+
+    def new_slot():
+        image = cupyx.empty_pinned(a.IMAGE_SHAPE, np.uint8)
+        thumbnail = cupyx.empty_pinned(a.THUMBNAIL_SHAPE, np.uint8)
+        return cp.cuda.Stream(non_blocking=True), image, thumbnail
+
+    for number in range(count):
+        stream, image, thumbnail = finish_oldest() if len(in_progress) == 6 else new_slot()
+        a.receive(number, image)
+        with stream:
+            a.resize(cp.asarray(image), table).get(out=thumbnail, blocking=False)
+        in_progress.append((stream, image, thumbnail))
+    while in_progress:
+        finish_oldest()
+    return receipts
+
+
 # %% serve_fast | wrong | no overlap | Its image_ms is 2.
 def serve_fast(count):
     table, receipts = cp.asarray(a.colour_table()), []

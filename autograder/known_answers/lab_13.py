@@ -112,6 +112,27 @@ def threaded(decode, count, size, workers, slots):
             yield batch
 
 
+# %% threaded | wrong | lets its buffers go while uploads are in flight | still in use
+def threaded(decode, count, size, workers, slots):
+    buffers = [cupyx.empty_pinned(size, np.float32) for _ in range(slots)]
+    uploaded = [cp.cuda.Event() for _ in range(slots)]
+
+    def fill(index):
+        uploaded[index % slots].synchronize()
+        decode(index, buffers[index % slots])
+
+    with ThreadPoolExecutor(workers) as pool:
+        pending = deque(pool.submit(fill, index) for index in range(min(slots, count)))
+        for index in range(count):
+            pending.popleft().result()
+            batch = cp.empty(size, cp.float32)
+            batch.set(buffers[index % slots])
+            uploaded[index % slots].record()
+            if index + slots < count:
+                pending.append(pool.submit(fill, index + slots))
+            yield batch
+
+
 # %% threaded | wrong | gives every batch a pinned buffer, with pool.map | of pinned memory
 def threaded(decode, count, size, workers, slots):
     buffers = [cupyx.empty_pinned(size, np.float32) for _ in range(count)]

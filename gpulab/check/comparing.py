@@ -32,6 +32,7 @@ class Expectation:
     on: str = "host"
     rtol: float = 1e-5
     atol: float = 0.0
+    none_is_a_result: bool = False
 
     def difference(self, got: Any, expected: Any, what: str = "the result") -> str | None:
         if isinstance(expected, np.ndarray):
@@ -39,12 +40,12 @@ class Expectation:
         if isinstance(expected, dict):
             if not isinstance(got, dict) or set(got) != set(expected):
                 wanted = f"a dict with the keys {list(expected)}" if expected else "an empty dict"
-                return f"{what} should be {wanted}, and is {show_result(got)}."
+                return f"{what} should be {wanted}, and is {self._show(got)}."
             pairs = [(got[key], expected[key], f"{what}[{key!r}]") for key in expected]
         elif isinstance(expected, list | tuple):
             got = _as_list(got)
             if not isinstance(got, list) or len(got) != len(expected):
-                return f"{what} should have {len(expected):,} items, and is {show_result(got)}."
+                return f"{what} should have {len(expected):,} items, and is {self._show(got)}."
             pairs = [(got[i], expected[i], f"{what}[{i}]") for i in range(len(expected))]
         else:
             return self._scalar_difference(got, expected, what)
@@ -55,7 +56,7 @@ class Expectation:
             got = got.item()
         if isinstance(expected, np.generic):
             expected = expected.item()
-        mismatch = f"{what} is {show_result(got)}, and should be {show(expected)}."
+        mismatch = f"{what} is {self._show(got)}, and should be {show(expected)}."
         if isinstance(expected, bool) or not isinstance(expected, Real):
             same_kind = isinstance(got, type(expected))
             return None if same_kind and got == expected else mismatch
@@ -72,6 +73,9 @@ class Expectation:
             slip = f"That is off by {SLIPS[1e3]}"
         return f"{mismatch} {slip}".strip()
 
+    def _show(self, got: Any) -> str:
+        return show(got) if self.none_is_a_result else show_result(got)
+
     def _is_close(self, got: float, expected: float) -> bool:
         return isclose(got, expected, rel_tol=self.rtol, abs_tol=self.atol)
 
@@ -80,7 +84,7 @@ class Expectation:
         values = got.values if isinstance(got, DeviceValues) else got
         if not isinstance(values, np.ndarray) or where != self.on:
             wanted = "a CuPy array, on the GPU" if self.on == "device" else "a NumPy array"
-            return f"{what} should be {wanted}, and is {show_result(got)}."
+            return f"{what} should be {wanted}, and is {self._show(got)}."
         if values.shape != expected.shape:
             return f"{what} has shape {values.shape}, and should have {expected.shape}."
         if values.dtype != expected.dtype:

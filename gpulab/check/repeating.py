@@ -1,10 +1,14 @@
 """A check that an answer can be called again and again, as real callers do."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from gpulab.check import verdicts
 from gpulab.check.comparing import Expectation
+from gpulab.check.inputs import Placed
 from gpulab.check.jobs import DeviceValues
 from gpulab.check.running import Answer, name_of, outcome_of
 
@@ -22,20 +26,33 @@ def repeats(
 ) -> None:
     """`answer(*arguments)` gives the same when calls with `others` come before and after it.
 
+    A last call has arrays of the same shapes as `arguments`, with other values.
+
     >>> check.repeats(double, (data,), (data[:10],))
     Passed: double can be called again.
     """
     name = name or name_of(answer)
     alone = outcome_of(answer, arguments, name, reread)
-    between = outcome_of(partial(_between, answer), (others, arguments, others), name, reread)
+    calls = others, arguments, others, _with_other_values(arguments)
+    between = outcome_of(partial(_between, answer), calls, name, reread)
     assert between.trace is not None
     problem = verdicts.first_hazard(between.trace) or Expectation(rtol=rtol).difference(
         _on_host(between.value), _on_host(alone.value), "The result"
     )
     if problem:
-        diagnosis = f"It is right alone, and not between two other calls. {ADVICE}\n{problem}"
+        diagnosis = f"It is right alone, and not between other calls. {ADVICE}\n{problem}"
         raise verdicts.failed(name, diagnosis, reread)
     print(f"Passed: {name} can be called again.")
+
+
+def _with_other_values(value: Any) -> Any:
+    if type(value) in (list, tuple):
+        return type(value)(map(_with_other_values, value))
+    if isinstance(value, Placed):
+        return replace(value, values=_with_other_values(value.values))
+    if isinstance(value, np.ndarray):
+        return (np.flip(value) + 1).astype(value.dtype)
+    return value
 
 
 def _between(answer: Answer, *calls: tuple[Any, ...]) -> Any:

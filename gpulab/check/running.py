@@ -73,8 +73,10 @@ def examples(
     Passed: abs: 1 example.
     """
     name = name or name_of(answer)
+    none_is_a_result = any(expected is None for _, expected in cases)
+    expectation = Expectation(rtol=rtol, atol=1e-12, none_is_a_result=none_is_a_result)
     for call, result, expected, printed in _results(answer, cases, name, reread):
-        difference = Expectation(rtol=rtol, atol=1e-12).difference(result, expected, call)
+        difference = expectation.difference(result, expected, call)
         if difference:
             _echo(printed)
             raise verdicts.failed(name, f"{difference} {hint}".strip(), reread)

@@ -174,30 +174,37 @@ class Pool:
         return worker
 
     def _serve(self, worker: Worker) -> None:
-        threads, is_new = self._gpu.threads, True
-        threads.this.worker = worker
-        while task := self._next_task(worker):
-            try:
-                if threads.one_at_a_time:
-                    threads.await_turn()
-                if is_new:
-                    self._initialize()
-                    is_new = False
-                settle = partial(task.future.set_result, task.work())
-            except BaseException as error:
-                settle = partial(task.future.set_exception, error)
-            self._finish(worker, task, settle)
+        # No variable here holds a task, so its arrays go within its turn, and not when the
+        # operating system next runs this thread.
+        self._gpu.threads.this.worker = worker
+        starting = [self._initialize]
+        while self._has_next_task(worker):
+            self._run(worker, starting)
+            self._finish(worker)
 
-    def _next_task(self, worker: Worker) -> Task | None:
+    def _has_next_task(self, worker: Worker) -> bool:
         with worker.woken:
             worker.woken.wait_for(lambda: self._tasks[worker] or self.is_closed)
-            return self._tasks[worker]
+            return self._tasks[worker] is not None
 
-    def _finish(self, worker: Worker, task: Task, settle: Callable[[], None]) -> None:
-        threads, scheduler = self._gpu.threads, self._gpu.scheduler
+    def _run(self, worker: Worker, starting: list[Callable[[], object]]) -> None:
+        threads, task = self._gpu.threads, self._tasks[worker]
+        assert task is not None
+        try:
+            if threads.one_at_a_time:
+                threads.await_turn()
+            for initialize in starting:
+                initialize()
+            starting.clear()
+            settle = partial(task.future.set_result, task.work())
+        except BaseException as error:
+            settle = partial(task.future.set_exception, error)
         entry(lambda: None)()  # for its turn, and its own time
         task.future.known = dict(worker.host.known)
         settle()  # without the lock, since callbacks are the user's code
+
+    def _finish(self, worker: Worker) -> None:
+        threads, scheduler = self._gpu.threads, self._gpu.scheduler
         with threads.lock:
             self._tasks[worker] = None
             threads.unfinished_tasks -= 1

@@ -280,15 +280,23 @@ def test_only_the_answers_own_waits_are_in_its_trace(ending, waits):
 @pytest.mark.parametrize(
     ("body", "words"),
     [
-        ("kept.append(x.sum())\n    return sum(kept)", "not between two other calls"),
+        ("kept.append(x.sum())\n    return sum(kept)", "not between other calls"),
         ("kept.append(x * 2)\n    return kept[0]", r"has shape \(10,\)"),
-        ("out[: len(x)] = 2 * x\n    return out[: len(x)]", "wrong in 10 of 100"),
+        ("out[: len(x)] = 2 * x\n    return out[: len(x)]", "wrong in 100 of 100"),
+        ("y = out if len(x) == 100 else x\n    y[:] = 2 * x\n    return y", "between other calls"),
     ],
 )
 def test_what_an_answer_keeps_between_calls_is_found(body, words):
     answer = answer_from(f"kept, out = [], np.zeros(100)\ndef answer(x):\n    {body}")
     with pytest.raises(CheckFailedError, match=words):
         check.repeats(answer, (X,), (X[-10:],))
+
+
+@pytest.mark.parametrize(("other", "asks"), [(None, False), (0, True)])
+def test_a_missing_return_is_suggested_only_where_none_is_never_right(other, asks):
+    with pytest.raises(CheckFailedError) as failure:
+        check.examples(answer_from("def answer(x):\n    pass"), [((1,), 1), ((2,), other)])
+    assert ("`return` missing" in str(failure.value)) == asks
 
 
 KERNEL_IN_A_CELL = """

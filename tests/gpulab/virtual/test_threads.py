@@ -3,6 +3,7 @@
 import queue
 import threading
 import time
+import weakref
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, as_completed, wait
 
 import numpy as np
@@ -182,3 +183,12 @@ def test_a_wait_that_the_model_cannot_see_does_not_hang(cp, waiter, monkeypatch)
         pool.submit(task)
         main()
     assert said == [2]
+
+
+def test_an_idle_worker_keeps_neither_its_last_tasks_arguments_nor_its_result(gpu):
+    with ThreadPoolExecutor(1) as pool:
+        given = np.zeros(3)
+        result = pool.submit(np.copy, given).result()
+        arrays = weakref.ref(given), weakref.ref(result)
+        del given, result
+        assert [array() for array in arrays] == [None, None]
