@@ -67,7 +67,9 @@ class ModelledFuture(Future[Any]):
         self._gpu, self._serial = gpu, next(self._serials)
         self.known: Clock = {}
         super().__init__()
-        self._condition, self._waiters = _Waiting(gpu, super().done), _Waiters()
+        # Weakly, or a cycle would keep the result until the garbage collector came by.
+        is_done = partial(Future.done, weakref.proxy(self))
+        self._condition, self._waiters = _Waiting(gpu, is_done), _Waiters()
 
     @property
     def _state(self) -> str:

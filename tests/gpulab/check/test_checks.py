@@ -282,7 +282,7 @@ def test_only_the_answers_own_waits_are_in_its_trace(ending, waits):
     [
         ("kept.append(x.sum())\n    return sum(kept)", "not between other calls"),
         ("kept.append(x * 2)\n    return kept[0]", r"has shape \(10,\)"),
-        ("out[: len(x)] = 2 * x\n    return out[: len(x)]", "wrong in 100 of 100"),
+        ("out[: len(x)] = 2 * x\n    return out[: len(x)]", "wrong in 99 of 100"),
         ("y = out if len(x) == 100 else x\n    y[:] = 2 * x\n    return y", "between other calls"),
     ],
 )

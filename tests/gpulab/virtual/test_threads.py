@@ -191,4 +191,4 @@ def test_an_idle_worker_keeps_neither_its_last_tasks_arguments_nor_its_result(gp
         result = pool.submit(np.copy, given).result()
         arrays = weakref.ref(given), weakref.ref(result)
         del given, result
-        assert [array() for array in arrays] == [None, None]
+        assert [array() is None for array in arrays] == [True, True]
