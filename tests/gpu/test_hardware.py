@@ -30,9 +30,13 @@ def test_real_cupy_still_does_what_was_recorded(device):
     # How SMs split depends on the card and on the driver, and the recording's is for CUDA 13.0.
     same_card = "H100" in device.name and discovery.find_driver().cuda == (13, 0)
     snippets = [s for s in RECORDED if same_card or s not in GREEN_CONTEXTS.splitlines()]
-    changed = [s for s in snippets if comparable(outcome(s)) != comparable(RECORDED[s])]
+    changed = [
+        f"{snippet} gives {str(now)[:120]}"
+        for snippet in snippets
+        if comparable(now := outcome(snippet)) != comparable(RECORDED[snippet])
+    ]
     assert len(snippets) > 300
-    assert changed == []
+    assert not changed, "\n".join(changed)
 
 
 def mixed_program():
