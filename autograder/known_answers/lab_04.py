@@ -161,6 +161,21 @@ class BoundedPool:
         self.idle = [(np.empty(shape, np.float32), cp.cuda.Event()) for _ in range(count)]
 
     def acquire(self, wait):
+        if wait and self.idle and not any(event.done for _, event in self.idle):
+            self.idle[0][1].synchronize()
+        done = [i for i, (_, event) in enumerate(self.idle) if event.done]
+        return self.idle.pop(done[0])[0] if done else None
+
+    def release(self, buffer, event):
+        self.idle.append((buffer, event))
+
+
+# %% BoundedPool | wrong | waits before it looks | ['waits only if none is free'] is False
+class BoundedPool:
+    def __init__(self, count, shape):
+        self.idle = [(cupyx.empty_pinned(shape, np.float32), cp.cuda.Event()) for _ in range(count)]
+
+    def acquire(self, wait):
         if wait and self.idle:
             self.idle[0][1].synchronize()
         done = [i for i, (_, event) in enumerate(self.idle) if event.done]

@@ -14,10 +14,7 @@ def describe(conflict: Conflict, count: int, number: StreamNumber, origin_ns: in
     reused = first.region.buffer is not second.region.buffer
     if reused:
         kind = "memory reused while still in use"
-        missing = (
-            "a reference. The buffer was dropped, so the pool handed its bytes out again. "
-            f"Keep it until the {first.operation.name} has finished."
-        )
+        missing = _missing_before_reuse(conflict, number)
     elif conflict.between_threads:
         kind = "two threads use a buffer with no order"
         missing = (
@@ -50,6 +47,21 @@ def _touch(use: DeviceUse | HostUse, number: StreamNumber, origin_ns: int) -> To
     if operation.queue.id == HOST:
         return Touch("another thread", use.writes, None, at_ns, use.site)
     return Touch(f"the {operation.name}", use.writes, number(operation.queue), at_ns, use.site)
+
+
+def _missing_before_reuse(conflict: Conflict, number: StreamNumber) -> str:
+    earlier, new_buffer = conflict.first.operation, conflict.second.region.buffer
+    if new_buffer.pooled_for != earlier.queue.id:
+        return (
+            "a reference. The buffer was dropped, so the pool handed its bytes out again. "
+            f"Keep it until the {earlier.name} has finished."
+        )
+    stream = lane(number(earlier.queue))
+    return (
+        f"an order. The pool gave these bytes to {new_buffer}, while {stream} was current. "
+        f"They are free only after the work already in {stream}. Make the array in the stream "
+        f"that first uses it, or have that one wait for {stream}."
+    )
 
 
 def _missing_event(conflict: Conflict, consumer: Queue, number: StreamNumber) -> str:

@@ -29,6 +29,7 @@ class Buffer:
     made_at: int = field(default_factory=moments.__next__)
     freed_at: int | None = None
     within: "Buffer | None" = None  # what a pool took from the driver, and cut this from
+    pooled_for: int | None = None  # the stream whose part of a pool it came from
 
     def ends_with(self, owner: object, cleanup: Callable[[], object]) -> None:
         weakref.finalize(owner, self._end, cleanup).atexit = False

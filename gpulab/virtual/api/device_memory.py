@@ -187,7 +187,7 @@ class MemoryPool(Partial):
         arena = self._arenas.setdefault(queue_of().id, _Arena())
         chunk = arena.take(rounded) or self._grow(rounded)
         memory = PooledMemory(chunk.allocation[chunk.offset : chunk.offset + rounded], size)
-        memory.buffer.within = chunk.whole
+        memory.buffer.within, memory.buffer.pooled_for = chunk.whole, queue_of().id
         memory.buffer.ends_with(memory, partial(gpu.defer, lambda: arena.take_back(chunk)))
         return MemoryPointer(memory, 0)
 

@@ -57,6 +57,9 @@ RACES = {
     "memory reused while still in use": (
         "with a: t = cp.ones(9)\nb.wait_event(a.record())\nwith b: t + 1\ndel t\nwith a: cp.ones(9)"
     ),
+    "Make the array in the stream that first uses it": (
+        "cp.ones(1024, 'f')\nt = cp.empty(1024, 'f')\nt.set(p, a)"
+    ),
     "The buffer was dropped": "x.set(p, a)\ndel p\ncupyx.empty_pinned(1024, 'f').fill(3)",
     # A pageable upload returns once it is staged, which is no promise that it has arrived.
     "the upload on stream 1 writes": "x.set(h, a)\nwith b: x + 1",
@@ -67,6 +70,11 @@ RACES = {
 def test_the_report_says_what_is_wrong(words):
     (hazard,) = hazards(RACES[words])
     assert words in str(hazard)
+
+
+def test_a_missing_wait_is_reported_before_the_harmless_reuse_that_it_runs_into():
+    first, *_ = hazards("with a:\n    cp.ones(1024, 'f')\n    t = cp.ones(9, 'f')\nt + 1")
+    assert first.kind == "read after write with no order"
 
 
 @pytest.mark.parametrize(
