@@ -214,7 +214,7 @@ def mechanism(service, target_ms):
     return "partition" if service["fenced_ms"] <= target_ms else "none"
 
 
-# %% mechanism | wrong | fences the urgent work in when plain | 5) is 'priority', and should be
+# %% mechanism | wrong | fences the urgent work in when plain | }, 5) is 'priority', and should be
 def mechanism(service, target_ms):
     worst_ms = {
         "plain": service["kernel_ms"] + service["fenced_ms"],

@@ -96,10 +96,9 @@ def bars(
         numbers[name] += f" (predicted {_number(prediction)})"
     for row, (name, value) in enumerate(values.items()):
         right = max(value, predicted.get(name, value))
+        label_width = character_width * (len(numbers[name]) + 4)
         for ceiling in sorted(ceilings.values()):
-            if (
-                right < ceiling < right + character_width * (len(numbers[name]) + 4)
-            ):  # it would be under the label
+            if right < ceiling < right + label_width:  # it would be under the label
                 right = ceiling
         label = axes.annotate(numbers[name], (right, row), (8, 0), textcoords="offset points")
         label.set(verticalalignment="center", bbox=OVER_LINES, zorder=4)

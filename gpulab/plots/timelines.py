@@ -60,7 +60,7 @@ def timeline(
     end_ms = until_ms or trace.ms or 1
 
     groups: dict[tuple[str, Kind], list[Span]] = defaultdict(list)
-    for span in sorted(trace.spans, key=_outermost_first):
+    for span in sorted(trace.spans, key=lambda span: (span.start_ns, -span.end_ns)):
         no_real_wait = span.kind == "wait" and span.ms < end_ms / PIXELS_ACROSS
         if span.start_ns / NS_PER_MS < end_ms and not no_real_wait:
             groups[_row_of(span, by_stream), span.kind].append(span)
@@ -124,11 +124,7 @@ def _find_crowds(spans: list[Span], end_ms: float) -> tuple[list[Span], list[_Cr
             crowds.append(crowd)
         else:
             apart += crowd.spans
-    return sorted(apart, key=_outermost_first), crowds
-
-
-def _outermost_first(span: Span) -> tuple[int, int]:
-    return span.start_ns, -span.end_ns
+    return apart, crowds
 
 
 def _height_of(kind: Kind) -> float:

@@ -97,9 +97,11 @@ class HazardDetector:
         buffer = use.region.buffer
         rivals = [r for r in rivals if r.region.buffer is buffer or not r.operation.was_awaited]
         # Addresses differ between runs, so the index's own order must not reach a report.
-        rivals.sort(key=lambda rival: (rival.operation.queue.id, rival.operation.number))
         # A race on this buffer comes first, as it explains any with the bytes' last owner.
-        return sorted(rivals, key=lambda rival: rival.region.buffer is not buffer)
+        return sorted(
+            rivals,
+            key=lambda r: (r.region.buffer is not buffer, r.operation.queue.id, r.operation.number),
+        )
 
     def _index_for(self, use: DeviceUse) -> RegionIndex[DeviceUse]:
         return self._writes if use.writes else self._reads

@@ -179,9 +179,8 @@ class Pool:
         # No variable here holds a task, so its arrays go within its turn, and not when the
         # operating system next runs this thread.
         self._gpu.threads.this.worker = worker
-        starting = [self._initialize]
         while self._has_next_task(worker):
-            self._run(worker, starting)
+            self._run(worker)
             self._finish(worker)
 
     def _has_next_task(self, worker: Worker) -> bool:
@@ -189,15 +188,15 @@ class Pool:
             worker.woken.wait_for(lambda: self._tasks[worker] or self.is_closed)
             return self._tasks[worker] is not None
 
-    def _run(self, worker: Worker, starting: list[Callable[[], object]]) -> None:
+    def _run(self, worker: Worker) -> None:
         threads, task = self._gpu.threads, self._tasks[worker]
         assert task is not None
         try:
             if threads.one_at_a_time:
                 threads.await_turn()
-            for initialize in starting:
-                initialize()
-            starting.clear()
+            if worker.is_new:
+                self._initialize()
+                worker.is_new = False
             settle = partial(task.future.set_result, task.work())
         except BaseException as error:
             settle = partial(task.future.set_exception, error)

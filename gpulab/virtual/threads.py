@@ -39,6 +39,7 @@ class Worker:
     woken: threading.Condition  # its own, since threads that wake for nothing would slow a task
     host: Host = field(default_factory=Host)
     left_ns: int = 0
+    is_new: bool = True  # its pool's initializer has yet to run
 
 
 class WorkerThread(threading.Thread):

@@ -184,10 +184,11 @@ class MemoryPool(Partial):
         rounded = -(-size // ROUNDING) * ROUNDING
         if not rounded:
             return MemoryPointer(PooledMemory(np.empty(0, np.uint8), 0), 0)
-        arena = self._arenas.setdefault(queue_of().id, _Arena())
+        stream_id = queue_of().id
+        arena = self._arenas.setdefault(stream_id, _Arena())
         chunk = arena.take(rounded) or self._grow(rounded)
         memory = PooledMemory(chunk.allocation[chunk.offset : chunk.offset + rounded], size)
-        memory.buffer.within, memory.buffer.pooled_for = chunk.whole, queue_of().id
+        memory.buffer.within, memory.buffer.pooled_for = chunk.whole, stream_id
         memory.buffer.ends_with(memory, partial(gpu.defer, lambda: arena.take_back(chunk)))
         return MemoryPointer(memory, 0)
 
