@@ -42,7 +42,7 @@ demo: $(READY)
 	$(PYTHON) -m autograder demo
 
 gpu-test: $(READY)
-	$(PYTHON) -m pytest -q tests/gpu -m untimed -n auto --maxprocesses 12
+	$(PYTHON) -m pytest -q tests/gpu -m untimed -n auto --maxprocesses 12 --maxschedchunk 1
 	$(PYTHON) -m pytest -q tests/gpu -m "not untimed"
 
 record: $(READY)
