@@ -1,6 +1,7 @@
 """The look that all figures share, and the finished picture that a notebook shows."""
 
 import io
+import math
 from base64 import b64encode
 from dataclasses import dataclass
 from html import escape
@@ -15,6 +16,7 @@ from gpulab.session import backend
 from gpulab.trace import Kind
 
 WIDTH_INCHES, DOTS_PER_INCH = 8.6, 100
+LEGEND_SHARE = 0.97  # of the width: the rest is margins and ticks
 
 
 @dataclass(frozen=True, repr=False)
@@ -61,11 +63,17 @@ def finish(axes: Axes, title: str, source: str | None, details: str) -> Picture:
 
 
 def legend_above(axes: Axes, entries: dict[str, Any]) -> None:
+    """In as few rows as fit to the right of the row names, so call it once they are set."""
     labels = [as_text(label) for label in entries]
-    legend = axes.legend(
-        entries.values(), labels, loc="lower left", ncols=7, frameon=False, fontsize=8.5
-    )
-    legend.set_bbox_to_anchor((-0.01, 0.97))
+    row_names = max(name.get_window_extent().width for name in axes.get_yticklabels())
+    room = axes.figure.bbox.width * LEGEND_SHARE - row_names
+    style = {"frameon": False, "fontsize": 8.5, "handlelength": 1.4, "columnspacing": 1.4}
+    for rows in range(1, len(labels) + 1):
+        columns = math.ceil(len(labels) / rows)
+        legend = axes.legend(entries.values(), labels, loc="lower left", ncols=columns, **style)
+        legend.set_bbox_to_anchor((-0.01, 0.97))
+        if legend.get_window_extent().width <= room:
+            break
 
 
 def as_text(words: str) -> str:

@@ -72,7 +72,7 @@ def timeline(
         _draw_spans(axes, names.index(row), kind, apart, end_ms)
         _draw_crowds(axes, names.index(row), kind, crowds)
         if crowds:
-            crowded["with fine gaps"] = Patch(color=COLOURS[kind], alpha=PALE, linewidth=0)
+            crowded["pale: partly idle"] = Patch(color=COLOURS[kind], alpha=PALE, linewidth=0)
     legend: dict[str, Artist] = {
         label: Patch(color=COLOURS[kind])
         for kind, label in LEGEND.items()
@@ -87,8 +87,7 @@ def timeline(
     axes.grid(axis="x", alpha=0.25)
     if trace.hazards:
         legend["hazard"] = axes.lines[0]
-    if legend:
-        legend_above(axes, legend)
+    legend_above(axes, legend)
     return finish(axes, title or _finding(trace), trace.label, _describe(trace))
 
 

@@ -7,6 +7,7 @@ from matplotlib.colors import to_rgb
 
 from gpulab import plots
 from gpulab.colours import COLOURS
+from gpulab.plots import timelines
 from gpulab.trace import Hazard, Touch
 from tests.gpulab.trace.test_accounting import MS, trace_of
 
@@ -84,6 +85,20 @@ def test_parts_of_one_colour_share_a_legend_entry(gpu, monkeypatch):
     trace = trace_of(9, ("allocate", "pin", 0, 5), ("allocate", "unpin", 5, 9))
     legend = plots.shares({"run": trace}, title="").get_legend()
     assert [text.get_text() for text in legend.texts] == ["allocating"]
+
+
+def test_a_long_legend_stays_inside_the_figure_and_leaves_the_axis_its_width(monkeypatch):
+    monkeypatch.setattr("gpulab.plots.timelines.finish", lambda axes, *words: axes)
+    long = [(kind, kind, 0, 100) for kind in ("upload", "kernel")]
+    long += [(kind, "on the host", 0, 100) for kind in ("host", "allocate", "wait", "range")]
+    fine = [("download", "download", start, start + 0.5) for start in range(1000)]
+    touch = Touch("the host", False, None, 0, None)
+    race = Hazard("race", "buffer", touch, touch, "a wait")
+    axes = plots.timeline(trace_of(1000, *long, *fine, hazards=[race]))
+    axes.figure.draw_without_rendering()
+    assert len(axes.get_legend().texts) == 8
+    assert axes.get_legend().get_window_extent().x1 <= axes.figure.bbox.x1
+    assert axes.bbox.width >= timelines.PIXELS_ACROSS  # or the thinnest bars can vanish
 
 
 def test_a_slider_redraws_and_a_static_picture_stands_beside_it(gpu):
