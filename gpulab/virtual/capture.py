@@ -7,6 +7,7 @@ from gpulab.callsites import calling_site
 from gpulab.trace import Site
 from gpulab.virtual.api.errors import CUDARuntimeError
 from gpulab.virtual.commands import Copy, Launch
+from gpulab.virtual.regions import moments
 from gpulab.virtual.scheduler import Queue
 
 
@@ -25,6 +26,7 @@ class Capture:
     # For each stream in the capture, the nodes that its next one would follow.
     tails: dict[Queue, frozenset[int]] = field(default_factory=dict)
     is_valid: bool = True
+    began_at: int = field(default_factory=moments.__next__)
 
     def add(self, queue: Queue, command: Launch | Copy) -> None:
         self.require_valid()

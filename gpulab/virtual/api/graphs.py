@@ -95,7 +95,8 @@ class Graph(Partial):
             elif region.buffer.within and region.buffer.within.freed_at is not None:
                 hazards.setdefault(region.buffer, _hazard(node, region, writes, RELEASED))
             elif taker:
-                advice = REUSED.format(taker.buffer.site)
+                is_temporary = region.buffer.made_at > self._capture.began_at
+                advice = REUSED.format(taker.buffer.site) if is_temporary else FREED
                 hazards.setdefault(region.buffer, _hazard(node, region, writes, advice))
         return list(hazards.values())
 

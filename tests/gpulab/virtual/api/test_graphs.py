@@ -90,6 +90,14 @@ def test_an_input_that_was_replaced_and_not_refilled(cp, capture):
     assert 'held["x"] * 2' in hazard.first.site.text
 
 
+def test_an_input_that_the_capture_itself_replaced_is_no_temporary(cp, capture):
+    held = {"x": cp.ones(10)}
+    graph, _ = capture(lambda: held.update(x=held["x"] * 2))
+    held["copy"] = held["x"].copy()  # which is handed the old array's memory
+    (hazard,) = traced(graph.launch).hazards
+    assert "not `x = new`" in hazard.missing
+
+
 def test_temporaries_are_safe_until_their_pool_hands_them_out(cp, stream, capture):
     x = cp.ones(10, cp.float32)
     double = cp.RawKernel('extern "C" __global__ void k(float* x) { x[threadIdx.x] *= 2; }', "k")
