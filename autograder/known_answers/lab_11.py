@@ -175,6 +175,16 @@ def serve_simply(feed):
         feed.send(request, capstone.thumbnails(cp.asarray(frames)).get())
 
 
+# %% serve_simply | wrong | keeps one pixel of each four | do not hold their own thumbnails
+def serve_simply(feed):
+    frames = cupyx.empty_pinned(FRAMES_SHAPE, np.uint8)
+    reply = cupyx.empty_pinned(THUMBNAILS_SHAPE, np.uint8)
+    for request in range(feed.count):
+        feed.receive(request, frames)
+        (cp.sqrt(cp.asarray(frames)[:, ::2, ::2] / 255) * 255).astype(cp.uint8).get(out=reply)
+        feed.send(request, reply)
+
+
 # %% serve_simply | wrong | does the work in NumPy | do not come from its kernels
 def serve_simply(feed):
     frames = cupyx.empty_pinned(FRAMES_SHAPE, np.uint8)
@@ -182,7 +192,9 @@ def serve_simply(feed):
     for request in range(feed.count):
         feed.receive(request, frames)
         capstone.thumbnails(cp.asarray(frames)).get(out=reply)
-        reply[:] = 255 * np.sqrt(frames[:, ::2, ::2] / np.float32(255))
+        bright = np.sqrt(frames / np.float32(255))
+        rows = bright[:, 0::2] + bright[:, 1::2]
+        reply[:] = (rows[:, :, 0::2] + rows[:, :, 1::2]) * (255 / 4)
         feed.send(request, reply)
 
 

@@ -20,6 +20,15 @@ BATCH_MS, BATCH_BLOCK_MS = 1.0, 0.05
 BRIGHTENED = 255 * np.sqrt(np.arange(256) / 255)
 # Greys that brighten to the same byte whether a service rounds or truncates.
 CLEAR_GREYS = np.flatnonzero((BRIGHTENED % 1 > 0.1) & (BRIGHTENED % 1 < 0.4))
+DIFFERENT_SQUARES = 64
+
+
+def _random_square(rng: np.random.Generator) -> NDArray[np.uint8]:
+    """Four different greys, whose thumbnail is the same byte wherever a service rounds."""
+    while True:
+        greys = rng.choice(CLEAR_GREYS, (2, 2), replace=False)
+        if BRIGHTENED[greys].astype(int).sum() % 4 == 0:
+            return greys.astype(np.uint8)
 
 
 class Feed:
@@ -34,7 +43,9 @@ class Feed:
         self.count = count
         rng = np.random.default_rng(seed)
         self._rows = rng.integers(THUMBNAILS_SHAPE[1], size=count).tolist()
-        self._greys = rng.choice(CLEAR_GREYS, count).tolist()
+        squares = [_random_square(rng) for _ in range(min(count, DIFFERENT_SQUARES))]
+        self._stripes = [np.tile(square, THUMBNAILS_SHAPE[2]) for square in squares]
+        self._expected = np.resize([int(BRIGHTENED[square].mean()) for square in squares], count)
         self._received_at: dict[int, float] = {}
         self._sent_at: dict[int, float] = {}
         self._replies = np.zeros(count, np.int64)
@@ -55,7 +66,7 @@ class Feed:
         self._received_at[request] = clock()
         with backend().host_stage("receive", ms=RECEIVE_MS):
             row = 2 * self._rows[request]
-            out[:, row : row + 2] = self._greys[request]
+            out[:, row : row + 2] = self._stripes[request % DIFFERENT_SQUARES]
 
     def send(self, request: int, thumbnails: NDArray[np.uint8]) -> None:
         """Reply with this request's thumbnails, from a host array. Its latency ends now."""
@@ -87,12 +98,11 @@ class Feed:
             )
         latencies = [self._sent_at[each] - start for each, start in self._received_at.items()]
         seconds = max(self._sent_at.values()) - self._received_at[0]
-        expected = BRIGHTENED[self._greys].astype(np.int64)
         return {
             "per_second": self.count / seconds,
             "request_ms": 1000 * seconds / self.count,
             "p99_ms": 1000 * float(np.percentile(latencies, 99)),
-            "wrong_replies": int(np.sum(self._replies != expected)),
+            "wrong_replies": int(np.sum(self._replies != self._expected)),
             "pageable_buffers": self._pageable,
         }
 

@@ -14,6 +14,7 @@ from cupyx.profiler import time_range
 
 from gpulab.check import simulate
 from gpulab.trace import Trace
+from gpulab.trace.trimming import starting_at
 from gpulab.workloads import busy, host_work
 
 PROFILE, LINK_BYTES_PER_MS = "v100", 12e6
@@ -163,17 +164,9 @@ def mystery_traces(rng: np.random.Generator, each: int) -> list[tuple[Trace, str
 def _trace_of(fault: str, seed: int) -> Trace:
     """From the first request on, since setting up is no fault."""
     trace = simulate(_run, fault, seed, profile=PROFILE)
-    origin = trace.select("range")[0].start_ns
-
-    def from_origin(parts: list[Any]) -> list[Any]:
-        return [
-            replace(part, start_ns=part.start_ns - origin, end_ns=part.end_ns - origin, site=None)
-            for part in parts
-            if part.start_ns >= origin
-        ]
-
-    spans, calls = from_origin(trace.spans), from_origin(trace.calls)
-    return replace(trace, spans=spans, calls=calls, duration_ns=trace.duration_ns - origin)
+    trace = starting_at(trace, trace.select("range")[0].start_ns)
+    spans = [replace(span, site=None) for span in trace.spans]  # a line would name the program
+    return replace(trace, spans=spans, calls=[replace(call, site=None) for call in trace.calls])
 
 
 def _run(fault: str, seed: int) -> None:

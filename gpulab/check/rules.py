@@ -9,6 +9,7 @@ from gpulab.check.jobs import Outcome
 from gpulab.check.verdicts import by_line, wasteful_lines, what_serialises
 from gpulab.trace import GPU_KINDS, Access, Kind, Trace, Traffic, total_traffic
 from gpulab.trace.accounting import breakdown
+from gpulab.trace.trimming import starting_at
 from gpulab.units import counted, format_bytes
 from gpulab.virtual.guards import checksum
 
@@ -37,6 +38,7 @@ class Run:
         self.value = self.outcome.value
         self.met: list[str] = []
         self.value_difference: Callable[[Any], str | None] | None = None
+        self._first_stage: str | None = None
 
     def require(self, condition: object, diagnosis: str) -> None:
         """A rule of the exercise's own."""
@@ -44,15 +46,25 @@ class Run:
             raise BrokenRuleError(diagnosis)
 
     def since(self, stage: str) -> "Run":
-        """The same run, less the GPU work that was issued before this host stage first began."""
-        stages = (span.start_ns for span in self.trace.select("host") if span.name == stage)
-        began_ns = next(stages, 0)
+        """The same run, less the GPU work that was issued before this host stage first began.
+
+        The check's timelines then start there too.
+        """
+        self._first_stage = stage
+        began_ns = self._began_ns(self.trace)
         earlier = {call.correlation for call in self.trace.calls if call.start_ns < began_ns}
         earlier.discard(None)
         spans = [span for span in self.trace.spans if span.correlation not in earlier]
         later = replace(self, trace=replace(self.trace, spans=spans))
         later.met = self.met
         return later
+
+    def _began_ns(self, trace: Trace) -> int:
+        stages = (span for span in trace.select("host") if span.name == self._first_stage)
+        return next((span.start_ns for span in stages), 0)
+
+    def _to_draw(self, trace: Trace) -> Trace:
+        return starting_at(trace, self._began_ns(trace))
 
     def returns(
         self,

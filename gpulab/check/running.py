@@ -51,7 +51,7 @@ def run(
         finished.require(not trace.hazards, verdicts.first_hazard(trace))
         yield finished
     except BrokenRuleError as broken:
-        verdicts.show_timeline(trace, f"Your {name}, as graded")
+        verdicts.show_timeline(finished._to_draw(trace), f"Your {name}, as graded")
         _show_on_real_gpu(job, name, finished)
         raise verdicts.failed(name, str(broken), reread) from None
     print(f"Passed: {name}: {', '.join([*finished.met, 'no hazard'])} ({trace.label}).")
@@ -224,4 +224,5 @@ def _show_on_real_gpu(job: Job, name: str, graded: Run) -> None:
     reported = outcome.value if isinstance(outcome.value, dict) else {}
     times = "".join(f"{k} {v:.3g}, " for k, v in reported.items() if k.endswith("_ms"))
     print(f"On your GPU, for no points: {times}{outcome.trace.ms:.3f} ms{values}")
-    verdicts.show_timeline(outcome.trace, f"Your {name} on your own GPU, for no points")
+    title = f"Your {name} on your own GPU, for no points"
+    verdicts.show_timeline(graded._to_draw(outcome.trace), title)

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 
+from gpulab.check.verdicts import CheckFailedError
 from gpulab.service import FRAMES_SHAPE, THUMBNAILS_SHAPE
 
 
@@ -76,6 +77,59 @@ def test_a_stale_reply_and_a_pageable_buffer_are_counted(capstone, cp, frames, r
 
     result = capstone.measure(repeats_itself, 2)
     assert (result["wrong_replies"], result["pageable_buffers"]) == (1, 1)
+
+
+def brighten(frames):
+    return 255 * np.sqrt(frames / 255)
+
+
+def average(frames):
+    return frames.reshape(-1, 1, 2, THUMBNAILS_SHAPE[2], 2).mean(axis=(2, 4))
+
+
+ARITHMETIC = {
+    "truncates last": (True, lambda rows: average(brighten(rows))),
+    "rounds last": (True, lambda rows: average(brighten(rows)).round()),
+    "truncates first": (True, lambda rows: average(brighten(rows).astype(int))),
+    "drops pixels": (False, lambda rows: brighten(rows[:, ::2, ::2])),
+    "drops rows": (False, lambda rows: average(brighten(rows[:, [0, 0]]))),
+    "drops columns": (False, lambda rows: brighten(rows[:, :, ::2]).mean(axis=1, keepdims=True)),
+    "averages first": (False, lambda rows: brighten(average(rows))),
+}
+
+
+@pytest.mark.parametrize("way", ARITHMETIC)
+def test_a_reply_needs_all_four_pixels_and_may_be_rounded_anywhere(capstone, way):
+    is_right, thumbnail_row = ARITHMETIC[way]
+
+    def serve(feed):
+        for request in range(feed.count):
+            frames = np.zeros(FRAMES_SHAPE, np.uint8)
+            feed.receive(request, frames)
+            row, _ = np.flatnonzero(frames[0, :, 0])
+            reply = np.zeros(THUMBNAILS_SHAPE, np.uint8)
+            reply[:, [row // 2]] = thumbnail_row(frames[:, row : row + 2])
+            feed.send(request, reply)
+
+    wrong = capstone.measure(serve, 70)["wrong_replies"]
+    assert wrong == 0 if is_right else wrong > 50
+
+
+def test_a_failed_checks_timeline_leaves_out_the_set_up(capstone, cupyx, monkeypatch):
+    from gpulab import check
+
+    def serve(feed):
+        frames = cupyx.zeros_pinned(FRAMES_SHAPE, np.uint8)
+        feed.receive(0, frames)
+        feed.send(0, np.zeros(THUMBNAILS_SHAPE, np.uint8))
+
+    drawn = []
+    monkeypatch.setattr(check.verdicts, "show_timeline", lambda trace, title: drawn.append(trace))
+    with pytest.raises(CheckFailedError), check.run(capstone.measure, serve, 1) as run:
+        run.since("receive").require(False, "It is slow.")
+    assert run.trace.select("allocate")
+    assert not drawn[0].select("allocate")
+    assert drawn[0].select("host")[0].start_ns == 0
 
 
 def test_mystery_traces_repeat_for_a_seed_and_differ_between_seeds(capstone):
