@@ -142,6 +142,28 @@ def time_pair_ms(first, second):
     return cp.cuda.get_elapsed_time(begin, end)
 
 
+# %% time_pair_ms | wrong | starts the clock after the launches | start before both launches
+def time_pair_ms(first, second):
+    with cp.cuda.Stream(non_blocking=True) as one:
+        first()
+    with cp.cuda.Stream(non_blocking=True) as other:
+        second()
+    start = clock()
+    one.synchronize()
+    other.synchronize()
+    return (clock() - start) * 1000
+
+
+# %% time_pair_ms | wrong | waits between the launches | before you wait for either
+def time_pair_ms(first, second):
+    start = clock()
+    for launch in (first, second):
+        with cp.cuda.Stream(non_blocking=True) as stream:
+            launch()
+            stream.synchronize()
+    return (clock() - start) * 1000
+
+
 # %% time_pair_ms | wrong | waits for the device | waits for the other job too
 def time_pair_ms(first, second):
     start = clock()

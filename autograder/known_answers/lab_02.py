@@ -76,6 +76,21 @@ def sweep_ms(sizes):
     return [np.median(result.gpu_times) * 1000 for result in results]
 
 
+# %% sweep_ms | wrong | makes its array inside the timer | Is only the copy inside your timer?
+def sweep_ms(sizes):
+    def upload(nbytes):
+        cp.asarray(cupyx.zeros_pinned(nbytes, np.uint8))
+
+    return [np.median(benchmark(upload, (n,), n_repeat=5).gpu_times) * 1000 for n in sizes]
+
+
+# %% sweep_ms | wrong | times downloads | It uploads nothing
+def sweep_ms(sizes):
+    pairs = [(cp.empty(n, "u1"), cupyx.zeros_pinned(n, "u1")) for n in sizes]
+    results = [benchmark(x.get, kwargs={"out": a}, n_repeat=5) for x, a in pairs]
+    return [np.median(result.gpu_times) * 1000 for result in results]
+
+
 # %% sweep_ms | wrong | counts values, not bytes | no pinned upload of 4,096 bytes
 def sweep_ms(sizes):
     times = []

@@ -155,6 +155,24 @@ class BoundedPool:
         self.released.append((buffer, event))
 
 
+# %% BoundedPool | wrong | keeps what it waited for | ['lends that buffer only once'] is False
+class BoundedPool:
+    def __init__(self, count, shape):
+        self.idle = [(cupyx.empty_pinned(shape, "f4"), cp.cuda.Event()) for _ in range(count)]
+
+    def acquire(self, wait):
+        free = [position for position, (_, event) in enumerate(self.idle) if event.done]
+        if free:
+            return self.idle.pop(free[0])[0]
+        if wait and self.idle:
+            self.idle[0][1].synchronize()
+            return self.idle[0][0]
+        return None
+
+    def release(self, buffer, event):
+        self.idle.append((buffer, event))
+
+
 # %% BoundedPool | wrong | lends pageable arrays | The buffers are pageable
 class BoundedPool:
     def __init__(self, count, shape):

@@ -127,6 +127,15 @@ def profile(workload, user, pool_gib):
     return dict(name="99-gpu.conf", sysctl=sysctl, limits=f"{user} - nofile 65536", boot=boot)
 
 
+# %% profile | wrong | raises every user's limit | The limits for other users are
+def profile(workload, user, pool_gib):
+    training, limits = workload == "training", "* - nofile 65536\nroot - nofile 65536"
+    sysctl = "kernel.numa_balancing = 0" + "\nvm.max_map_count = 1048576" * training
+    shallow = "intel_idle.max_cstate=1 processor.max_cstate=1"
+    boot = f"hugepagesz=1G hugepages={pool_gib}" if training else shallow
+    return dict(name="99-gpu.conf", sysctl=sysctl, limits=limits, boot=boot)
+
+
 # %% profile | wrong | expects a wildcard to reach root | The limits for root are {}
 def profile(workload, user, pool_gib):
     sysctl, boot = "kernel.numa_balancing = 0", "intel_idle.max_cstate=1 processor.max_cstate=1"
