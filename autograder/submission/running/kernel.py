@@ -17,6 +17,7 @@ import symtable
 import sys
 from dataclasses import asdict
 from importlib import import_module
+from itertools import count
 from traceback import walk_tb
 from typing import Any
 
@@ -72,6 +73,7 @@ class GradingKernel(IPythonKernel):
         self.students = self.shell.user_ns
         self.courses: dict[str, Any] = {"__name__": "__main__"}
         self.reserved = set(vars(builtins))
+        self._cell_numbers = count()  # IPython counts only the student's cells
         self.library = Library()
 
     async def do_execute(  # type: ignore[override]
@@ -140,7 +142,7 @@ class GradingKernel(IPythonKernel):
     def _remember(self, source: str) -> str:
         """Diagnoses quote lines from linecache, so it gets no hidden one."""
         shown = HIDDEN.sub(lambda hidden: f"{HIDDEN_LINE}\n" * hidden[0].count("\n"), source)
-        filename = f"<lab cell {self.execution_count}>"
+        filename = f"<lab cell {next(self._cell_numbers)}>"
         linecache.cache[filename] = (len(shown), None, shown.splitlines(keepends=True), filename)
         return filename
 

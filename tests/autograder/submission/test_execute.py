@@ -1,6 +1,7 @@
 """Whatever has happened to a notebook, its student gets what they deserve."""
 
 import pytest
+from nbformat.v4 import new_code_cell
 
 from autograder.__main__ import main
 from autograder.gradebook.scores import Status
@@ -16,6 +17,7 @@ from tests.autograder.tiny_lab import (
     edit_solutions,
     graded,
     hand_in,
+    lab_cell,
     mark_by_hand,
     shown,
     worked,
@@ -43,6 +45,17 @@ def test_each_accident(name, course, monkeypatch):
     submitted = course.notebook("submitted/s1", LAB).parent
     assert {path.name: path.read_bytes() for path in submitted.iterdir()} == files
     assert course.notebook("autograded/s1", LAB).stat().st_size < 50_000
+
+
+def test_a_line_of_the_labs_own_code_is_quoted_from_its_own_cell(course):
+    def give_a_helper(notebook):
+        helper = lab_cell(new_code_cell, "given-halve", "def halve(x):\n    return x // 2")
+        notebook.cells.insert(notebook.cells.index(cell(notebook, "test-double")), helper)
+
+    edit_solutions(course, give_a_helper)
+    graded(course, worked(course, double="def double(x):\n    return halve(str(x))"))
+    (error,) = cell(read_notebook(course.notebook("autograded/s1", LAB)), "test-double").outputs
+    assert "halve, line 2: return x // 2" in error.evalue
 
 
 def test_tampering_changes_no_verdict(course):
