@@ -73,4 +73,5 @@ class Outcome:
     returned_ns: float = math.inf  # in the trace, which goes on until the GPU has finished
     peak_pinned_bytes: int = 0
     peak_device_bytes: int = 0
+    has_blocking_streams: bool = False
     copied: set[tuple[Kind, int]] = field(default_factory=set)  # checksums, if they were asked for

@@ -137,9 +137,7 @@ def _cupy_recipe(obj: Any) -> Recipe | None:
             return default_pool if obj is default_pool() else type(obj), ()
 
     if _is_cuda_core(obj):
-        if type(obj).__name__ != "Device":
-            raise _cannot_travel(obj)
-        return _core_device, ()
+        return _cuda_core_recipe(obj)
 
     owner = getattr(obj, "__self__", None) if callable(obj) else None
     if owner is not None and _is_cupy(type(owner).__module__):
@@ -158,6 +156,16 @@ def _generated_kernel_recipe(obj: Any) -> Recipe | None:
     if kind == "Graph":
         raise _cannot_travel(obj, "CUDA")
     return None
+
+
+def _cuda_core_recipe(obj: Any) -> Recipe:
+    """Only what stands for the whole GPU: a part of one card means nothing on another."""
+    kind = type(obj).__name__
+    if kind == "Device":
+        return _core_device, ()
+    if kind == "SMResource" and obj.sm_count == _all_sms().sm_count:
+        return _all_sms, ()
+    raise _cannot_travel(obj)
 
 
 def _is_cuda_core(obj: Any) -> bool:
@@ -221,6 +229,10 @@ def _core_device() -> Any:
     device = _look_up("cuda.core", "Device")()
     device.set_current()
     return device
+
+
+def _all_sms() -> Any:
+    return _core_device().resources.sm
 
 
 def _device_array(values: Any) -> Any:

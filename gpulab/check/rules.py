@@ -59,6 +59,9 @@ class Run:
         later.met = self.met
         return later
 
+    def _clues(self) -> str:
+        return what_serialises(self.trace, self.outcome.has_blocking_streams)
+
     def _began_ns(self, trace: Trace) -> int:
         stages = (span for span in trace.select("host") if span.name == self._first_stage)
         return next((span.start_ns for span in stages), 0)
@@ -180,7 +183,7 @@ class Run:
             share >= at_least,
             f"Uploads, kernels and downloads overlap for {share:.0%} of the GPU's busy time, and "
             f"the target is {at_least:.0%}. The run takes {self.trace.ms:.3g} ms (modelled)."
-            f"{what_serialises(self.trace)}",
+            f"{self._clues()}",
         )
         self.met.append(f"{share:.0%} overlap")
 
@@ -191,7 +194,7 @@ class Run:
         self.require(
             self.trace.ms <= at_most_ms,
             f"It takes {self.trace.ms:.3g} ms (modelled), and the limit is {at_most_ms:.3g} ms. "
-            f"The largest parts: {largest}.{what_serialises(self.trace)}",
+            f"The largest parts: {largest}.{self._clues()}",
         )
         self.met.append(f"{self.trace.ms:.3g} ms")
 
@@ -201,7 +204,7 @@ class Run:
         self.require(
             ms <= at_most,
             f"Its {key} is {ms:.3g} (modelled), and the limit is {at_most:.3g}. "
-            f"{hint or what_serialises(self.trace)}",
+            f"{hint or self._clues()}",
         )
         self.met.append(f"{key} {ms:.3g}")
 

@@ -75,6 +75,7 @@ class VirtualTarget:
         early_reads.inspect_result(value)
         outcome.peak_pinned_bytes = gpu.pinned_held.peak - inputs.pinned_bytes
         outcome.peak_device_bytes = gpu.device_reserved.peak - inputs.device_bytes
+        outcome.has_blocking_streams = gpu.scheduler.has_blocking_streams
         return value
 
 

@@ -70,7 +70,7 @@ def wasteful_lines(traffic: Iterable[Traffic]) -> str:
     return "".join(f"\n  {line.site}\n      {line}" for line in wasteful[:MOST_LINES])
 
 
-def what_serialises(trace: Trace) -> str:
+def what_serialises(trace: Trace, has_blocking_streams: bool) -> str:
     """The usual suspects, each only if it accounts for a real share of the time."""
     parts, clues = breakdown(trace), []
 
@@ -83,6 +83,13 @@ def what_serialises(trace: Trace) -> str:
     pageable = [span for span in copies if not span.pinned and span.nbytes >= KiB]
     if sum(part.ms for part in parts if part.kind == "host") > trace.ms * 0.6:
         return f"\nThe GPU is idle during these host stages:{by_line(trace.select('host'))}"
+    streams = {span.stream for span in trace.select(*GPU_KINDS)}
+    on_default = [span for span in trace.select("kernel") if span.stream == DEFAULT_STREAM]
+    if has_blocking_streams and len(streams) > 1 and len(on_default) > 1:
+        clues.append(
+            "A stream of yours was made without `non_blocking=True`. This work is on the default "
+            f"stream, a barrier to all blocking streams:{by_line(on_default)}"
+        )
     if matters(waits):
         clues.append(f"The host waits here, and queues nothing meanwhile:{by_line(waits)}")
     if matters(pageable):
@@ -94,13 +101,8 @@ def what_serialises(trace: Trace) -> str:
         )
     if matters(trace.select("allocate")):
         clues.append(f"Allocating takes time here:{by_line(trace.select('allocate'))}")
-    streams = {span.stream for span in trace.select(*GPU_KINDS)}
     if matters(copies) and not matters(pageable) and len(streams) == 1:
         clues.append("All of the GPU's work is on one stream, so it runs in order.")
-    on_default = [span for span in trace.select("kernel") if span.stream == DEFAULT_STREAM]
-    if len(streams) > 1 and len(on_default) > 1:
-        barrier = "This is on the default stream, a barrier to all blocking streams:"
-        clues.append(barrier + by_line(on_default))
     if not clues and (held_up := _held_up_by_events(trace)):
         clues.append(
             "These events hold work up. Does each stand for just the work that is needed, and is "

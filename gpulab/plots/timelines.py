@@ -78,7 +78,7 @@ def timeline(
         for kind, label in LEGEND.items()
         if any(drawn == kind for _, drawn in groups)
     } | crowded
-    _mark_hazards(axes, trace, names, by_stream)
+    _mark_hazards(axes, trace, names, by_stream, end_ms)
     if trace.lost:
         axes.text(end_ms / 2, len(names) - 2, "copies and kernels were not recorded", ha="center")
 
@@ -167,7 +167,9 @@ def _labels(span: Span) -> list[str]:
     return [f"{memory}, {span.ms:.3g} ms", f"{span.ms:.3g} ms"]
 
 
-def _mark_hazards(axes: Axes, trace: Trace, names: list[str], by_stream: bool) -> None:
+def _mark_hazards(
+    axes: Axes, trace: Trace, names: list[str], by_stream: bool, end_ms: float
+) -> None:
     for hazard in trace.hazards:
         times, rows = [], []
         for touch in (hazard.first, hazard.second):
@@ -180,7 +182,8 @@ def _mark_hazards(axes: Axes, trace: Trace, names: list[str], by_stream: bool) -
             if row in names:
                 times.append(touch.at_ns / NS_PER_MS)
                 rows.append(names.index(row))
-        axes.plot(times, rows, "X--", color=INK, markersize=9, markeredgecolor="white")
+        (mark,) = axes.plot(times, rows, "X--", color=INK, markersize=9, markeredgecolor="white")
+        mark.set_clip_on(max(times, default=0) > end_ms)  # a cross at the very end stays whole
 
 
 def _finding(trace: Trace) -> str:

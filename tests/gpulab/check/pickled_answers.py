@@ -97,6 +97,17 @@ def answer(x):
     with cp.cuda.Stream.from_external(stream):
         return (cp.asarray(x) * 2).get()
 """,
+    "cuda.core's SMs": """
+from cuda.core import ContextOptions, Device, SMResourceOptions
+gpu = Device()
+gpu.set_current()
+all_sms = gpu.resources.sm
+def answer(x):
+    _, rest = all_sms.split(SMResourceOptions(count=8))
+    stream = gpu.create_context(ContextOptions(resources=[rest])).create_stream()
+    with cp.cuda.Stream.from_external(stream):
+        return (cp.asarray(x) * 2).get()
+""",
     "generated kernels": """
 add = cp.ElementwiseKernel("T x, raw float32 y", "T z", "z = c * x + y[i]", loop_prep="int c = 3")
 halve = cp.ReductionKernel("T x", "T y", "x", "a + b", "y = a / 2", "0", "halve")

@@ -158,6 +158,25 @@ def test_a_process_that_cannot_start_is_not_blamed_on_the_answer(monkeypatch):
         check.simulate(answer_from("answer = lambda: 1"))
 
 
+@pytest.mark.parametrize("non_blocking", [False, True])
+def test_the_default_stream_is_called_a_barrier_only_beside_a_blocking_stream(non_blocking):
+    def takes_turns():
+        import cupy as cp
+
+        from gpulab.workloads import busy
+
+        side = cp.cuda.Stream(non_blocking=non_blocking)
+        for _ in range(3):
+            with side:
+                busy(1, share=0.25)
+            busy(1, share=0.25)
+            cp.cuda.Device().synchronize()
+
+    with pytest.raises(CheckFailedError) as failure, check.run(takes_turns) as run:
+        run.takes(at_most_ms=1)
+    assert ("made without `non_blocking=True`" in str(failure.value)) == (not non_blocking)
+
+
 def test_a_variable_that_cannot_travel_is_named():
     answer = answer_from("import threading\nlock = threading.Lock()\nanswer = lambda: lock")
     with pytest.raises(CheckFailedError, match=r"_thread\.lock.*inside your function"):
