@@ -77,6 +77,22 @@ def add_pipelined(a, b, out):
     return out
 
 
+# %% add_pipelined | wrong | orders the streams from the host | It records no event
+def add_pipelined(a, b, out):
+    up, work, down = (cp.cuda.Stream(non_blocking=True) for _ in range(3))
+    x, y = cp.empty_like(a), cp.empty_like(b)
+    for part in (slice(i * len(a) // 4, (i + 1) * len(a) // 4) for i in range(4)):
+        x[part].set(a[part], stream=up)
+        y[part].set(b[part], stream=up)
+        up.synchronize()
+        with work:
+            cp.add(x[part], y[part], out=x[part])
+        work.synchronize()
+        x[part].get(out=out[part], stream=down, blocking=False)
+    down.synchronize()
+    return out
+
+
 # %% add_pipelined | wrong | a get that waits | overlap for 0%
 def add_pipelined(a, b, out):
     upload, compute, download = (cp.cuda.Stream(non_blocking=True) for _ in range(3))

@@ -212,6 +212,11 @@ def train(steps, values):
     return losses
 
 
+# %% train | wrong | returns host numbers | on the device
+def train(steps, values):
+    return [float(loss) for loss in b.train(steps, values)]
+
+
 # %% train | wrong | prefetches into the batch in use | write after
 def train(steps, values):
     upload, on_host = cp.cuda.Stream(non_blocking=True), cupyx.empty_pinned(values, np.float32)
