@@ -23,7 +23,7 @@ CLAIMS = [
         real=True,
     ),
     claim(
-        "Reading in order gains far less",
+        "Reading in order gains far less than filling does",
         lambda on_host: (
             on_host["read in order"]["gain"] < on_host["fill a fresh array"]["gain"] / 3
         ),

@@ -27,7 +27,7 @@ CLAIMS = [
         lambda bound, before: bound > 100 * before["per_second"],
         saved=True,
     ),
-    claim("due about every 0.15 ms", lambda bound: near(1000 / bound, 0.15, 0.25), saved=True),
+    claim("due every 0.1 to 0.2 ms", lambda bound: near(1000 / bound, 0.15, 0.25), saved=True),
     claim(
         "Up to four, each slot adds throughput and costs little latency",
         lambda toy: toy[4][0] > 3.2 * toy[1][0] and toy[4][1] < 1.25 * toy[1][1],

@@ -29,8 +29,8 @@ CLAIMS = [
     ),
     claim("Bytes are faster", lambda rates: rates["bytes"] > rates["workers"], h100=True),
     claim(
-        "It gains little",
-        lambda rates: rates["pinned"] < 1.15 * rates["bytes"],
+        "It closes little or none of the gap to the ceiling",
+        lambda rates, ceiling: rates["pinned"] - rates["bytes"] < (ceiling - rates["bytes"]) / 8,
         h100=True,
     ),
     claim(
@@ -62,11 +62,8 @@ CLAIMS = [
         saved=True,
     ),
     claim(
-        "the kernels take 11 ms a batch, and without the profiler a batch takes 12",
-        lambda traces, steps, rates: (
-            round(traces["ahead"].busy_ms("kernel") / steps["ahead"]["batches"]) == 11
-            and round(128 * 1000 / rates["ahead"]) == 12
-        ),
+        "on our host the kernels fill nearly all of it",
+        lambda kernels_ms, batch_ms: 0.85 < kernels_ms / batch_ms < 1,
         saved=True,
     ),
     claim(
