@@ -17,7 +17,7 @@ from gpulab import breakdown
 from gpulab.experiments import RECORD_VARIABLE
 from gpulab.trace import Trace
 
-MOST_NUMBERS, LONGEST_EVIDENCE = 8, 240
+MOST_NUMBERS, LONGEST_EVIDENCE = 8, 480
 
 
 @dataclass(frozen=True)
@@ -61,8 +61,14 @@ def report(lesson, variables, only=None):
         if is_wanted:
             evidence = {name: variables[name] for name in inspect.signature(each.holds).parameters}
             if not each.holds(**evidence):
-                false[each.quote] = brief(evidence)[:LONGEST_EVIDENCE]
+                false[each.quote] = summary(evidence)
     print(json.dumps(false))
+
+
+def summary(evidence):
+    """The shortest come first, so that a long table does not crowd out what it is compared with."""
+    shortest_first = sorted(evidence.items(), key=lambda item: len(brief(item[1])))
+    return brief(dict(shortest_first))[:LONGEST_EVIDENCE]
 
 
 def brief(value):
@@ -74,6 +80,8 @@ def brief(value):
     if isinstance(value, list | tuple | np.ndarray):
         if len(value) <= MOST_NUMBERS:
             return "[" + ", ".join(map(brief, value)) + "]"
+        if all(isinstance(each, float | np.floating) for each in value):
+            return f"median {brief(np.median(value))} of {len(value)}"
         return f"[{brief(value[0])}, {len(value) - 2} more, {brief(value[-1])}]"
     if isinstance(value, float | np.floating):
         return f"{value:.4g}"

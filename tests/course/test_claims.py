@@ -4,12 +4,19 @@ import numpy as np
 import pytest
 
 from gpulab.experiments import RECORD_VARIABLE
-from tests.claims import brief, claim
+from tests.claims import brief, claim, summary
 
 
 def test_evidence_is_a_few_numbers():
     evidence = {"rates": {"up": np.linspace(1, 2, 1000)}, "pair": (1 / 3, 2), "timer": brief}
-    assert brief(evidence) == "(rates: (up: [1, 998 more, 2]), pair: [0.3333, 2], timer: brief)"
+    assert brief(evidence) == "(rates: (up: median 1.5 of 1000), pair: [0.3333, 2], timer: brief)"
+    assert brief(list("abcdefghij")) == "[a, 8 more, j]"
+
+
+def test_a_long_table_leaves_room_for_the_figure_that_it_is_compared_with():
+    text = summary({"table": dict.fromkeys(range(500), 0.25), "alone_ms": 0.02})
+    assert text.startswith("(alone_ms: 0.02, table: (0: 0.25")
+    assert len(text) < 500
 
 
 @pytest.mark.parametrize(
