@@ -67,7 +67,7 @@ class Run:
         return next((span.start_ns for span in stages), 0)
 
     def _to_draw(self, trace: Trace) -> Trace:
-        return starting_at(trace, self._began_ns(trace))
+        return starting_at(trace, self._began_ns(trace)) if self._first_stage else trace
 
     def returns(
         self,

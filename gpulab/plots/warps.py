@@ -96,7 +96,12 @@ def _draw(axes: Axes, panel: Panel) -> None:
         axes.text(column, row + 0.06, label, ha="center", va="center", fontsize=7.5, color="white")
 
     widest_label = max(map(len, panel.columns))
-    labelled = columns[:: 1 if widest_label < 3 else 2 if widest_label == 3 else 4]
+    if widest_label < 3:
+        labelled = columns
+    elif widest_label == 3:
+        labelled = columns[::2]
+    else:
+        labelled = columns[::4]
     axes.set_xticks(labelled, [panel.columns[column] for column in labelled])
     axes.set(xlim=(-0.6, WARP - 0.4), ylim=(panel.rows - 0.5, -0.5))
     if is_global:
