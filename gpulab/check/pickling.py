@@ -137,7 +137,7 @@ def _cupy_recipe(obj: Any) -> Recipe | None:
             return default_pool if obj is default_pool() else type(obj), ()
 
     if _is_cuda_core(obj):
-        return _cuda_core_recipe(obj)
+        return _cuda_core_recipe(obj, cp)
 
     owner = getattr(obj, "__self__", None) if callable(obj) else None
     if owner is not None and _is_cupy(type(owner).__module__):
@@ -158,12 +158,12 @@ def _generated_kernel_recipe(obj: Any) -> Recipe | None:
     return None
 
 
-def _cuda_core_recipe(obj: Any) -> Recipe:
+def _cuda_core_recipe(obj: Any, cp: ModuleType) -> Recipe:
     """Only what stands for the whole GPU: a part of one card means nothing on another."""
     kind = type(obj).__name__
     if kind == "Device":
         return _core_device, ()
-    if kind == "SMResource" and obj.sm_count == _all_sms().sm_count:
+    if kind == "SMResource" and obj.sm_count == cp.cuda.Device().attributes["MultiProcessorCount"]:
         return _all_sms, ()
     raise _cannot_travel(obj)
 
