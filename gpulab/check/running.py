@@ -5,6 +5,7 @@ import pickle
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 from gpulab import notebook, session
@@ -221,8 +222,17 @@ def _show_on_real_gpu(job: Job, name: str, graded: Run) -> None:
         return
     difference = graded.value_difference(outcome.value) if graded.value_difference else None
     values = f"; {difference}" if difference else "."
-    reported = outcome.value if isinstance(outcome.value, dict) else {}
-    times = "".join(f"{k} {v:.3g}, " for k, v in reported.items() if k.endswith("_ms"))
+    times = _reported_times(outcome.value, graded)
     print(f"On your GPU, for no points: {times}{outcome.trace.ms:.3f} ms{values}")
     title = f"Your {name} on your own GPU, for no points"
     verdicts.show_timeline(graded._to_draw(outcome.trace), title)
+
+
+def _reported_times(value: Any, graded: Run) -> str:
+    """An answer that is a time belongs to its machine, so it is shown and not judged."""
+    if isinstance(value, dict):
+        return "".join(f"{name} {ms:.3g}, " for name, ms in value.items() if name.endswith("_ms"))
+    is_a_time = graded.value_difference is None and isinstance(graded.value, Real)
+    if is_a_time and isinstance(value, Real):
+        return f"result {value:.3g} (modelled: {graded.value:.3g}), "
+    return ""

@@ -16,6 +16,11 @@ def stretch_fits_the_link(whole, piped, saving_in, link):
     return is_too_small_to_see or copies_ms(piped) - copies_ms(whole) > 0.2 * lost_ms
 
 
+def three_streams_are_enough(streams_ms):
+    by_three_ms, by_eight_ms = (streams_ms[1] - streams_ms[count] for count in (3, 8))
+    return streams_ms[1] > 1.3 * streams_ms[3] and by_three_ms > 0.9 * by_eight_ms
+
+
 def add_gains_what_its_bound_allows(add_ms, add_bounds_ms):
     gain, predicted = add_ms[1] / add_ms[4], add_bounds_ms[1] / add_bounds_ms[4]
     return gain > 1.02 and near(gain, predicted, 0.1)
@@ -58,8 +63,14 @@ CLAIMS = [
         ),
     ),
     claim(
-        "more than three gain next to nothing",
-        lambda streams_ms: streams_ms[8] > 0.95 * streams_ms[3] < streams_ms[1] / 1.3,
+        "three streams get nearly all that streams can gain",
+        three_streams_are_enough,
+        without=("pipeline(best, s)", "pipeline(best, 1 if s == 3 else s)"),
+    ),
+    claim(
+        "On our H100 host more than three gain next to nothing",
+        lambda streams_ms: streams_ms[8] > 0.95 * streams_ms[3],
+        saved=True,
     ),
     claim(
         "even a perfect link would allow only 1.33×",

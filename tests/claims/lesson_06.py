@@ -2,13 +2,23 @@ import numpy as np
 
 from tests.claims import claim, near
 
+NO_PARTITION = ("(small, large, bulk)", "(favoured, bulk_stream, bulk)")
+
 
 def p(results, block_ms, mechanism, percentile):
     return np.percentile(results[block_ms][mechanism][0], percentile)
 
 
 def bulk_loss(results, block_ms, mechanism):
-    return results[block_ms][mechanism][1] / results[block_ms]["plain"][1] - 1
+    bulk_ms = {name: np.median(times) for name, (_, times) in results[block_ms].items()}
+    return bulk_ms[mechanism] / bulk_ms["plain"] - 1
+
+
+def waits_its_share_of_a_block(results, block_ms, percentile):
+    """The idle GPU's spread is the host's, and a percentile may hold anything up to all of it."""
+    latency_ms, wait_ms = p(results, block_ms, "priority", percentile), block_ms * percentile / 100
+    least_ms, most_ms = (p(results, block_ms, "idle GPU", each) for each in (50, percentile))
+    return least_ms + 0.75 * wait_ms <= latency_ms <= most_ms + 1.25 * wait_ms
 
 
 def loses_whole_waves(results, in_large, in_primary):
@@ -17,7 +27,19 @@ def loses_whole_waves(results, in_large, in_primary):
 
 
 CLAIMS = [
-    claim("More than fifty times slower", lambda alone_ms, behind_ms: behind_ms > 50 * alone_ms),
+    claim(
+        "On our H100 host, more than fifty times slower",
+        lambda alone_ms, behind_ms: behind_ms > 50 * alone_ms,
+        saved=True,
+    ),
+    claim(
+        "The urgent kernel waited for all the rest of the bulk kernel",
+        lambda behind_ms: near(behind_ms, 3.3, 0.1),
+        without=(
+            "(plain, bulk_stream, lambda: busy(4))",
+            "(plain, bulk_stream, lambda: busy(4, 0.5))",
+        ),
+    ),
     claim(
         "At the end of the first wave, about 1 ms in",
         lambda jumped: near(
@@ -40,10 +62,8 @@ CLAIMS = [
     ),
     claim(
         "about half a block at the median and a whole one in the tail",
-        lambda results, alone_ms: all(
-            near(p(results, b, "priority", share) - alone_ms, b * share / 100, 0.25)
-            for b in (0.2, 1)
-            for share in (50, 90)
+        lambda results: all(
+            waits_its_share_of_a_block(results, b, share) for b in (0.2, 1) for share in (50, 90)
         ),
         without=("priority=-100", "priority=0"),
     ),
@@ -53,32 +73,35 @@ CLAIMS = [
     ),
     claim(
         "as quick as an idle GPU at every block length",
-        lambda results, alone_ms: all(
-            p(results, b, "partition", 50) < 1.5 * alone_ms for b in results
+        lambda results: all(
+            p(results, b, "partition", 50) < 1.5 * p(results, b, "idle GPU", 50) for b in results
         ),
+        without=NO_PARTITION,
     ),
     claim(
         "With 20 µs blocks it is barely ahead of priority",
         lambda results: p(results, 0.02, "priority", 50) < 2 * p(results, 0.02, "partition", 50),
     ),
     claim(
-        "with 1 ms blocks it is many times quicker",
+        "With 1 ms blocks it saves half a millisecond at the median",
+        lambda results: near(
+            p(results, 1, "priority", 50) - p(results, 1, "partition", 50), 0.5, 0.15
+        ),
+        without=NO_PARTITION,
+    ),
+    claim(
+        "on our H100 host makes it over ten times as quick",
         lambda results: all(
             p(results, 1, "priority", share) > 10 * p(results, 1, "partition", share)
             for share in (50, 90)
         ),
-        without=(
-            'pairs["partition"] = (small, large)',
-            'pairs["partition"] = (favoured, bulk_stream)',
-        ),
+        saved=True,
+        without=NO_PARTITION,
     ),
     claim(
         "The bulk work slows by the extra waves that it needs",
         loses_whole_waves,
-        without=(
-            'pairs["partition"] = (small, large)',
-            'pairs["partition"] = (favoured, bulk_stream)',
-        ),
+        without=NO_PARTITION,
     ),
     claim(
         "With short blocks it is about that much slower. With long ones it is 25% slower",

@@ -49,8 +49,13 @@ CLAIMS = [
         saved=True,
     ),
     claim(
-        "That is close to our prediction",
-        lambda rates, by_hand: near(rates["ahead"], by_hand["ahead"], 0.15),
+        "H100 hosts have fallen short of it by anything from 7 to 20%",
+        lambda rates, by_hand: 7 <= round(100 - 100 * rates["ahead"] / by_hand["ahead"]) <= 20,
+        saved=True,
+    ),
+    claim(
+        "On ours the tool's figure was too low",
+        lambda rates, by_tool: by_tool["ahead"] < rates["ahead"],
         saved=True,
     ),
     claim(
@@ -62,8 +67,18 @@ CLAIMS = [
         saved=True,
     ),
     claim(
-        "on our host the kernels fill nearly all of it",
-        lambda kernels_ms, batch_ms: 0.85 < kernels_ms / batch_ms < 1,
+        "The kernels take longer than the model alone, by about the time of the resizing",
+        lambda kernels_ms, model_ms, stage_ms: near(kernels_ms - model_ms, stage_ms["resize"], 0.5),
+        saved=True,
+    ),
+    claim(
+        "1 ms a batch on a quiet H100 host, and 3 on a busy one",
+        lambda kernels_ms, batch_ms: 1 <= round(batch_ms - kernels_ms) <= 3,
+        saved=True,
+    ),
+    claim(
+        "The timeline's gaps are wider still",
+        lambda traces, steps, batch_ms: traces["ahead"].ms / steps["ahead"]["batches"] > batch_ms,
         saved=True,
     ),
     claim(

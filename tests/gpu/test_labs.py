@@ -30,6 +30,10 @@ def test_the_model_solution_passes_and_is_right_on_the_real_gpu_too(lab, tmp_pat
     assert bool(real_runs) == any("check.run(" in cell.source for cell in notebook.cells)
     assert printed.count("Passed: ") >= len(points(lab))
     assert [line for line in real_runs if not line.endswith(" ms.")] == []
+    timed = re.findall(r"result (\S+) \(modelled: (\S+)\)", printed)
+    assert bool(timed) == (lab == "01-timing")
+    for real_ms, modelled_ms in timed:  # lesson 01's "plus a fraction of a millisecond"
+        assert 0.97 * float(modelled_ms) < float(real_ms) < float(modelled_ms) + 0.6
     figures = [output.data["text/plain"] for output in outputs if "data" in output]
     assert sum("for no points (measured on" in figure for figure in figures) == len(real_runs)
 

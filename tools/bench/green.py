@@ -7,9 +7,10 @@ from tools.lessons import figures_from
 
 PERCENTILES = """
 figures = {
-    f"{name}, {block_ms:g} ms blocks": [*np.percentile(latencies, [50, 99]), bulk_ms]
+    f"{name}, {block_ms:g} ms blocks": [*np.percentile(latencies, [50, 99]), np.median(bulk_ms)]
     for block_ms, rows in results.items()
     for name, (latencies, bulk_ms) in rows.items()
+    if name != "idle GPU"
 }
 """
 ALLOWED_SHARE, ALLOWED_MS = 0.2, 0.02
