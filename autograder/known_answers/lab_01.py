@@ -239,6 +239,18 @@ def split_ms(stages, request):
     return times
 
 
+# %% split_ms | wrong | gives every stage the request | what the one before it returned
+def split_ms(stages, request):
+    times = {}
+    for name, stage in stages.items():
+        cp.cuda.Device().synchronize()
+        start = clock()
+        stage(request)
+        cp.cuda.Device().synchronize()
+        times[name] = (clock() - start) * 1000
+    return times
+
+
 # %% mean_log | right | converts after the loop
 def mean_log(step, count):
     means = [step(i).mean() for i in range(count)]

@@ -6,6 +6,7 @@ import cupy as cp
 import numpy as np
 from cuda.core import ContextOptions, Device, SMResourceOptions
 
+from gpulab import clock
 from gpulab.workloads import enhance
 
 gpu = Device()
@@ -131,6 +132,15 @@ def streams_for(urgent, target_ms):
         if cp.cuda.get_elapsed_time(begin, end) + 0.03 <= target_ms:
             break
     return pair
+
+
+# %% streams_for | wrong | finds no size, and falls off its end | Did its search end before
+def streams_for(urgent, target_ms):
+    start = clock()
+    urgent()
+    cp.cuda.Device().synchronize()
+    if (clock() - start) * 1e6 <= target_ms:
+        return cp.cuda.Stream(), cp.cuda.Stream()
 
 
 # %% streams_for | wrong | relies on priority | Its p99_ms is

@@ -9,7 +9,7 @@ from gpulab.check.jobs import Outcome
 from gpulab.check.verdicts import by_line, wasteful_lines, what_serialises
 from gpulab.trace import GPU_KINDS, Access, Kind, Trace, Traffic, total_traffic
 from gpulab.trace.accounting import breakdown
-from gpulab.trace.trimming import starting_at
+from gpulab.trace.trimming import after_first_allocations, starting_at
 from gpulab.units import counted, format_bytes
 from gpulab.virtual.guards import checksum
 
@@ -67,6 +67,8 @@ class Run:
         return next((span.start_ns for span in stages), 0)
 
     def _to_draw(self, trace: Trace) -> Trace:
+        if self.trace.hazards:  # slow pinning is no part of a race, and would crowd it out
+            return after_first_allocations(trace)
         return starting_at(trace, self._began_ns(trace)) if self._first_stage else trace
 
     def returns(

@@ -19,7 +19,7 @@ CLAIMS = [
         lambda loop_us, launch_us: loop_us[6] < 1.5 * launch_us < loop_us[-1],
     ),
     claim(
-        "Launches explain most of a step, and the tool puts them first too",
+        "Launches explain most of a step, or by this rough sum even all of it, and the tool",
         lambda launches_in, launch_us, step_us, first_diagnosis: (
             launches_in("plain") * launch_us > step_us["plain"] / 2
             and kinds(first_diagnosis)[0] == "launch_bound"

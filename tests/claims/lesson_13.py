@@ -90,6 +90,11 @@ CLAIMS = [
         lambda wrong: wrong["as it is"] == 0 and wrong["without wait_event"] > 3,
     ),
     claim(
+        "The absence of `record_stream` shows on the H100 too",
+        lambda wrong: wrong["without record_stream"] > 0,
+        saved=True,
+    ),
+    claim(
         "Each worker stays within its rank's share",
         lambda rank_lines: len({line.partition("CPUs")[2] for line in rank_lines}) == 2,
     ),

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 
+from gpulab import check
 from gpulab.check.verdicts import CheckFailedError
 from gpulab.service import FRAMES_SHAPE, THUMBNAILS_SHAPE
 
@@ -115,21 +116,40 @@ def test_a_reply_needs_all_four_pixels_and_may_be_rounded_anywhere(capstone, way
     assert wrong == 0 if is_right else wrong > 50
 
 
-def test_a_failed_checks_timeline_leaves_out_the_set_up(capstone, cupyx, monkeypatch):
-    from gpulab import check
+@pytest.fixture
+def drawn(monkeypatch):
+    traces = []
+    monkeypatch.setattr(check.verdicts, "show_timeline", lambda trace, title: traces.append(trace))
+    return traces
 
+
+def test_a_failed_checks_timeline_leaves_out_the_set_up(capstone, cupyx, drawn):
     def serve(feed):
         frames = cupyx.zeros_pinned(FRAMES_SHAPE, np.uint8)
         feed.receive(0, frames)
         feed.send(0, np.zeros(THUMBNAILS_SHAPE, np.uint8))
 
-    drawn = []
-    monkeypatch.setattr(check.verdicts, "show_timeline", lambda trace, title: drawn.append(trace))
     with pytest.raises(CheckFailedError), check.run(capstone.measure, serve, 1) as run:
         run.since("receive").require(False, "It is slow.")
     assert run.trace.select("allocate")
     assert not drawn[0].select("allocate")
     assert drawn[0].select("host")[0].start_ns == 0
+    batch_job = drawn[0].select("kernel")[0]  # it began just before, and is what others wait for
+    assert batch_job.start_ns == 0
+    assert batch_job.end_ns > 0
+
+
+def test_a_hazards_timeline_leaves_out_the_pinning_and_keeps_its_marks_in_place(cp, cupyx, drawn):
+    def refill_too_soon():
+        frames = cupyx.empty_pinned(FRAMES_SHAPE, np.uint8)
+        cp.empty_like(frames).set(frames)
+        frames[:] = 1
+
+    with pytest.raises(CheckFailedError, match="Hazard"), check.run(refill_too_soon):
+        pass
+    (upload,), (hazard,) = drawn[0].select("upload"), drawn[0].hazards
+    assert not drawn[0].select("allocate")
+    assert upload.start_ns <= hazard.first.at_ns <= upload.end_ns
 
 
 def test_mystery_traces_repeat_for_a_seed_and_differ_between_seeds(capstone):
