@@ -99,7 +99,6 @@ class Scheduler:
         self._queue_ids = count(FIRST_STREAM_HANDLE)
         self._in_flight = 0
         self._was_interrupted = False
-        self.has_blocking_streams = False
         # Dictionaries stand in for sets here, because their order is the same in every run.
         self._busy: dict[Queue, None] = {}
         self._ahead_of_default: dict[Queue, None] = {}
@@ -111,8 +110,11 @@ class Scheduler:
     def new_queue(self, blocking: bool, priority: int, sms: tuple[int, ...] | None) -> Queue:
         queue = Queue(next(self._queue_ids), blocking, priority, sms)
         self.queues[queue.id] = queue
-        self.has_blocking_streams |= blocking
         return queue
+
+    @property
+    def has_blocking_streams(self) -> bool:
+        return any(queue.blocking for queue in self.queues.values() if queue is not self.default)
 
     def spend(self, nanoseconds: int) -> None:
         """The host is busy for this long, while the GPU goes on."""
