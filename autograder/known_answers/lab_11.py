@@ -144,6 +144,23 @@ def diagnose(trace):
     return "no overlap" if uploads[0].pinned else "pageable"
 
 
+# %% diagnose | wrong | blames any allocation | 'pinning', and the fault is 'no overlap'
+def diagnose(trace):
+    if trace.select("allocate"):
+        return "pinning"
+    if trace.busy_ms("kernel") > 0.85 * trace.ms:
+        return "compute"
+    if trace.busy_ms("host") > 0.5 * trace.ms:
+        return "host work"
+    uploads = trace.select("upload")
+    per_request = len(uploads) / len(trace.select("range"))
+    if per_request > 1:
+        return "small copies" if per_request > 24 else "round trips"
+    if not uploads[0].pinned:
+        return "pageable"
+    return "link" if breakdown(trace).overlap_ms > 0.1 * trace.ms else "no overlap"
+
+
 # %% serve_simply | right | uses CuPy's own kernels
 def serve_simply(feed):
     frames = cupyx.empty_pinned(FRAMES_SHAPE, np.uint8)

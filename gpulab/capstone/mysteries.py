@@ -134,9 +134,10 @@ def no_overlap(program: Program) -> None:
     for number in program.requests(6, 15):
         host_work(host_ms, program.stage)
         with streams[number % 3]:
-            program.on_device[0].set(program.pinned[0])
+            on_device = cp.empty(program.nbytes, cp.uint8)  # the pool allocates only at first
+            on_device.set(program.pinned[0])
             busy(kernel_ms)
-            program.on_device[0].get(out=program.pinned[1])
+            on_device.get(out=program.pinned[1])
 
 
 PROGRAMS: dict[str, Callable[[Program], None]] = {
