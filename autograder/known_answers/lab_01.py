@@ -142,6 +142,19 @@ def time_pair_ms(first, second):
     return cp.cuda.get_elapsed_time(begin, end)
 
 
+# %% time_pair_ms | wrong | stops on an event that waits for neither | stream must wait for both
+def time_pair_ms(first, second):
+    streams = [cp.cuda.Stream(non_blocking=True) for _ in range(2)]
+    begin = cp.cuda.get_current_stream().record()
+    for stream, launch in zip(streams, [first, second], strict=True):
+        with stream:
+            launch()
+    end = cp.cuda.get_current_stream().record()
+    for stream in [*streams, cp.cuda.get_current_stream()]:
+        stream.synchronize()
+    return cp.cuda.get_elapsed_time(begin, end)
+
+
 # %% time_pair_ms | wrong | starts the clock after the launches | start before both launches
 def time_pair_ms(first, second):
     with cp.cuda.Stream(non_blocking=True) as one:
