@@ -38,7 +38,7 @@ CLAIMS = [
     ),
     claim("a whole turn of some milliseconds", lambda sharing: sharing["p99.9"] > 1000),
     claim(
-        "The pageable one, because its staging copy competes with theirs",
+        "The pageable one loses more of its rate, because its staging copy competes with theirs",
         lambda loss: loss["pageable"] > max(0.15, loss["pinned"]),
     ),
     claim(
