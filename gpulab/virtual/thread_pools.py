@@ -47,14 +47,23 @@ class _Waiting(threading.Condition):
 class _Signal(threading.Event):
     """What `wait` and `as_completed` wait on."""
 
+    def __init__(self, waiter: Any) -> None:
+        super().__init__()
+        self._waiter = weakref.proxy(waiter)
+
     def wait(self, timeout: float | None = None) -> bool:
-        return self.is_set() if _await(self.is_set, timeout) else super().wait(timeout)
+        is_set = self.is_set() if _await(self.is_set, timeout) else super().wait(timeout)
+        # Python hands these to the caller without looking at their state again.
+        for future in self._waiter.finished_futures:
+            if isinstance(future, ModelledFuture):
+                future.share_knowledge()
+        return is_set
 
 
 class _Waiters(list[Any]):
     def append(self, waiter: Any) -> None:
         if not isinstance(waiter.event, _Signal):
-            waiter.event = _Signal()
+            waiter.event = _Signal(waiter)
         super().append(waiter)
 
 
@@ -71,10 +80,14 @@ class ModelledFuture(Future[Any]):
         is_done = partial(Future.done, weakref.proxy(self))
         self._condition, self._waiters = _Waiting(gpu, is_done), _Waiters()
 
-    @property
-    def _state(self) -> str:
+    def share_knowledge(self) -> None:
+        """The calling thread learns what the task did, if that has ended."""
         if self.known:
             self._gpu.threads.learn_uncharged(self.known)
+
+    @property
+    def _state(self) -> str:
+        self.share_knowledge()
         return self._true_state
 
     @_state.setter

@@ -81,6 +81,39 @@ def test_a_buffer_used_without_its_future_is_a_hazard_though_it_was_ready(gpu):
     assert "future.result()" in str(trace.hazards[0])
 
 
+@pytest.mark.parametrize("main_ms", [1, 9], ids=["still running", "already done"])
+@pytest.mark.parametrize(
+    "see_first",
+    [
+        lambda futures: futures[0].result(),
+        lambda futures: futures[0].exception(),
+        lambda futures: wait(futures[:1]),
+        lambda futures: wait(futures, return_when=FIRST_COMPLETED),
+        lambda futures: wait(futures, timeout=0.01),
+        lambda futures: next(as_completed(futures)),
+    ],
+    ids=["result", "exception", "wait", "wait for any", "wait that times out", "as_completed"],
+)
+@pytest.mark.parametrize(("uploaded", "hazards"), [(0, []), (1, [BETWEEN_THREADS])])
+def test_any_way_of_seeing_a_task_end_gives_an_order_with_that_task_alone(
+    cp, cupyx, see_first, main_ms, uploaded, hazards
+):
+    buffers = [cupyx.zeros_pinned(10) for _ in range(2)]
+
+    def fill(buffer, ms):
+        buffer[:] = 1
+        host_work(ms)
+
+    def work():
+        with ThreadPoolExecutor(2) as pool:
+            futures = [pool.submit(fill, buffers[0], 4), pool.submit(fill, buffers[1], 50)]
+            host_work(main_ms)
+            see_first(futures)
+            cp.asarray(buffers[uploaded], blocking=True)
+
+    assert [hazard.kind for hazard in traced(work).hazards] == hazards
+
+
 def test_a_task_does_not_know_of_a_wait_that_came_after_its_submission(gpu):
     (hazard,) = traced(loader, 4, awaits_upload=False).hazards
     assert (hazard.kind, hazard.first.action) == (BETWEEN_THREADS, "the upload")
