@@ -109,9 +109,9 @@ def enhance(values: Any, out: Any = None, ms: float | None = None) -> Any:
     """
     import cupy as cp
 
-    _require_device_floats("values", values)
+    _require_device_floats("enhance's input", values)
     out = cp.empty_like(values) if out is None else out
-    _require_device_floats("out", out)
+    _require_device_floats("enhance's out", out)
     if out.shape != values.shape:
         raise ValueError(f"out has shape {out.shape}, and values has shape {values.shape}")
     ms = values.size * ENHANCE_MS_PER_VALUE if ms is None else ms

@@ -11,6 +11,8 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
+from decimal import Decimal
+from fractions import Fraction
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -90,6 +92,8 @@ def _as_data(value: Any) -> Any:
         return [_as_data(item) for item in value]
     if isinstance(value, dict):
         return {str(key): _as_data(item) for key, item in value.items()}
+    if isinstance(value, Fraction | Decimal):
+        return float(value)
     return value if isinstance(value, PLAIN_DATA) else Opaque(type(value).__name__)
 
 

@@ -1,6 +1,6 @@
 """Says how a returned value differs from the expected one, and what the likely slip is."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import isclose, isnan
 from numbers import Real
 from typing import Any
@@ -49,7 +49,8 @@ class Expectation:
             pairs = [(got[i], expected[i], f"{what}[{i}]") for i in range(len(expected))]
         else:
             return self._scalar_difference(got, expected, what)
-        return next(filter(None, (self.difference(*pair) for pair in pairs)), None)
+        of_items = replace(self, none_is_a_result=True)  # it did return something
+        return next(filter(None, (of_items.difference(*pair) for pair in pairs)), None)
 
     def _scalar_difference(self, got: Any, expected: Any, what: str) -> str | None:
         if isinstance(got, np.ndarray | np.generic) and got.ndim == 0:

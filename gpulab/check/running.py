@@ -55,7 +55,8 @@ def run(
         verdicts.show_timeline(finished._to_draw(trace), f"Your {name}, as graded")
         _show_on_real_gpu(job, name, finished)
         raise verdicts.failed(name, str(broken), reread) from None
-    print(f"Passed: {name}: {', '.join([*finished.met, 'no hazard'])} ({trace.label}).")
+    met = dict.fromkeys([*finished.met, "no hazard"])  # a rule may be stated twice
+    print(f"Passed: {name}: {', '.join(met)} ({trace.label}).")
     _show_on_real_gpu(job, name, finished)
 
 

@@ -2,6 +2,8 @@
 
 import sys
 import time
+from decimal import Decimal
+from fractions import Fraction
 
 import numpy as np
 import psutil
@@ -38,6 +40,27 @@ def test_only_an_answers_own_none_suggests_a_missing_return():
     with pytest.raises(CheckFailedError) as failure:
         check.examples(lambda x: 3, [((None,), None)], hint="Is there a saving?")
     assert str(failure.value).endswith("(None) is 3, and should be None. Is there a saving?")
+
+
+@pytest.mark.parametrize(("got", "expected"), [({"cpus": None}, {"cpus": []}), ([None], [1.5])])
+def test_a_none_inside_the_result_does_not_suggest_a_missing_return(got, expected):
+    difference = Expectation().difference(got, expected)
+    assert "is None" in difference
+    assert "return" not in difference
+
+
+@pytest.mark.parametrize("number", [Fraction(5, 4), Decimal("1.25")])
+def test_an_exact_number_is_compared_by_its_value(number):
+    check.examples(lambda: [number], [((), [1.25])])
+    with pytest.raises(CheckFailedError, match=r"is 1\.25, and should be 1\.5"):
+        check.examples(lambda: [number], [((), [1.5])])
+
+
+def test_a_rule_that_is_stated_twice_is_reported_once(capsys):
+    with check.run(lambda: {"a": 1, "b": 2}) as run:
+        run.returns(1, key="a")
+        run.returns(2, key="b")
+    assert capsys.readouterr().out.count("right values") == 1
 
 
 def test_an_argument_that_is_cut_short_says_so():
