@@ -69,14 +69,14 @@ def sweep_ms(sizes):
     return times
 
 
-# %% sweep_ms | wrong | lets asarray stage a pageable array | Is your own array pinned?
+# %% sweep_ms | wrong | lets asarray stage a pageable array | Is your array pinned?
 def sweep_ms(sizes):
     hosts = [np.zeros(nbytes, np.uint8) for nbytes in sizes]
     results = [benchmark(cp.asarray, (host,), n_repeat=5, n_warmup=1) for host in hosts]
     return [np.median(result.gpu_times) * 1000 for result in results]
 
 
-# %% sweep_ms | wrong | makes its array inside the timer | Is only the copy inside your timer?
+# %% sweep_ms | wrong | makes its array inside the timer | Is only the copy timed?
 def sweep_ms(sizes):
     def upload(nbytes):
         cp.asarray(cupyx.zeros_pinned(nbytes, np.uint8))

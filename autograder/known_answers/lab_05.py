@@ -243,6 +243,36 @@ def three_streams(rows, results):
     return results
 
 
+# %% three_streams | wrong | waits for the device after each upload | The host waits here
+def three_streams(rows, results):
+    upload, compute, download = (cp.cuda.Stream(non_blocking=True) for _ in range(3))
+    x = cp.empty_like(rows)
+    for i in range(len(rows)):
+        x[i].set(rows[i], stream=upload)
+        cp.cuda.Device().synchronize()
+        with compute:
+            enhance(x[i], out=x[i], ms=0.3)
+        download.wait_event(compute.record())
+        x[i].get(out=results[i], stream=download, blocking=False)
+    download.synchronize()
+    return results
+
+
+# %% three_streams | right | the host waits for each upload, and for nothing else
+def three_streams(rows, results):
+    upload, compute, download = (cp.cuda.Stream(non_blocking=True) for _ in range(3))
+    x = cp.empty_like(rows)
+    for i in range(len(rows)):
+        x[i].set(rows[i], stream=upload)
+        upload.synchronize()
+        with compute:
+            enhance(x[i], out=x[i], ms=0.3)
+        download.wait_event(compute.record())
+        x[i].get(out=results[i], stream=download, blocking=False)
+    download.synchronize()
+    return results
+
+
 # %% three_streams | wrong | gives up on streams | All of the GPU's work is on one stream
 def three_streams(rows, results):
     x = cp.empty_like(rows)
