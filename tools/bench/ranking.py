@@ -16,7 +16,7 @@ from tools.bench.results import Result
 from tools.labs import KNOWN, master, prepared_test, unwatched
 
 FOR_TIME = ("\nIt takes ", "\nUploads, kernels and downloads overlap ", "\nIts ")
-TIMED_RULES = ("run.takes(", "run.overlaps(", "run.reports(", "check_service(")
+TIMED_RULES = (".takes(", ".overlaps(", ".reports(", "check_service(")
 
 
 def measure() -> Iterator[Result]:
@@ -29,25 +29,28 @@ def measure() -> Iterator[Result]:
         test = next(cell for cell in notebook.cells if cell.id == f"test-{answer.exercise}")
         if answer.right or not any(rule in test.source for rule in TIMED_RULES):
             continue
-        wrong_job, diagnosis = _first_job(submission(notebook, [answer]), answer.exercise)
+        wrong_jobs, diagnosis = _jobs(submission(notebook, [answer]), answer.exercise)
         if any(words in diagnosis for words in FOR_TIME):
-            model_job, _ = _first_job(notebook, answer.exercise)
+            model_jobs, _ = _jobs(notebook, answer.exercise)
+            failed = len(wrong_jobs) - 1  # a check stops at its first failure
             reported = re.search(r"\nIts (\w+) is", diagnosis)
             key = reported[1] if reported else None
-            ratio = _real_ms(wrong_job, key) / _real_ms(model_job, key)
+            ratio = _real_ms(wrong_jobs[failed], key) / _real_ms(model_jobs[failed], key)
             cp.get_default_memory_pool().free_all_blocks()
             yield Result(f"Wrong ÷ model answer, {answer}", ratio, "×", at_least=1.01)
 
 
-def _first_job(notebook: NotebookNode, exercise: str) -> tuple[Job, str]:
-    """What the exercise's visible check runs, and its diagnosis if it fails."""
+def _jobs(notebook: NotebookNode, exercise: str) -> tuple[list[Job], str]:
+    """What the exercise's visible check runs, in order, and its diagnosis if it fails."""
     test, diagnosis = prepared_test(notebook, exercise, hidden=False), ""
     with patch.object(running, "run_job", wraps=running.run_job) as spy, unwatched():
         try:
             test()
         except CheckFailedError as failure:
             diagnosis = str(failure)
-    return spy.call_args_list[0].args[0], diagnosis
+    jobs = [call.args[0] for call in spy.call_args_list]
+    each_once = {id(job): job for job in jobs}  # some rules run a job again
+    return list(each_once.values()), diagnosis
 
 
 def _real_ms(job: Job, key: str | None) -> float:
