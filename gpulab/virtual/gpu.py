@@ -21,7 +21,7 @@ from gpulab.virtual import hazard_reports
 from gpulab.virtual.capture import Captures
 from gpulab.virtual.commands import Copy, Footprint, Launch
 from gpulab.virtual.guards import Guards, as_bytes
-from gpulab.virtual.hazards import Conflict, DeviceUse, HazardDetector, HostUse
+from gpulab.virtual.hazards import THE_HOST, Conflict, DeviceUse, HazardDetector, HostUse
 from gpulab.virtual.pinned_ranges import PinnedRanges, address_of
 from gpulab.virtual.recording import Recording
 from gpulab.virtual.regions import Region
@@ -168,7 +168,7 @@ class VirtualGPU:
     def synchronize(self, role: Role = "wait") -> None:
         self.wait_for(self.scheduler.everything(), role)
 
-    def host_uses(self, region: Region, writes: bool, how: str = "the host") -> None:
+    def host_uses(self, region: Region, writes: bool, how: str = THE_HOST) -> None:
         use = HostUse(region, writes, self.scheduler.now_ns, calling_site(), how)
         if not region.values.size:
             return

@@ -1,9 +1,10 @@
 """Puts a conflict into words: both lines, the buffer, and the ordering that is missing."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from gpulab.trace import DEFAULT_STREAM, Hazard, Touch, lane
-from gpulab.virtual.hazards import Conflict, DeviceUse, HostUse
+from gpulab.virtual.hazards import THE_HOST, Conflict, DeviceUse, HostUse
 from gpulab.virtual.scheduler import HOST, Queue
 
 StreamNumber = Callable[[Queue], int]
@@ -21,6 +22,8 @@ def describe(conflict: Conflict, count: int, number: StreamNumber, origin_ns: in
             "an order between the threads. Take the task's `future.result()` before using its "
             "buffer, and be done with a buffer before submitting a task that reuses it."
         )
+        if isinstance(second, HostUse) and second.how == THE_HOST:
+            second = replace(second, how="this thread")  # both are the host's
     elif isinstance(second, HostUse):
         verb = "writes" if second.writes else "reads"
         kind = f"the host {verb} a buffer in flight"

@@ -11,6 +11,8 @@ from gpulab.trace import Site
 from gpulab.virtual.regions import Region, RegionIndex
 from gpulab.virtual.scheduler import Clock, Operation, Wait
 
+THE_HOST = "the host"
+
 
 @dataclass(eq=False, slots=True)
 class DeviceUse:
@@ -38,7 +40,7 @@ class HostUse:
     writes: bool
     at_ns: int
     site: Site | None
-    how: str = "the host"
+    how: str = THE_HOST
 
 
 @dataclass(frozen=True)

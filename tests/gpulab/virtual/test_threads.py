@@ -114,6 +114,21 @@ def test_any_way_of_seeing_a_task_end_gives_an_order_with_that_task_alone(
     assert [hazard.kind for hazard in traced(work).hazards] == hazards
 
 
+def test_a_race_between_two_workers_calls_both_of_them_threads(cupyx):
+    buffer = cupyx.zeros_pinned(10)
+
+    def fill(value):
+        buffer[:] = value
+        host_work(1)
+
+    def work():
+        with ThreadPoolExecutor(2) as pool:
+            list(pool.map(fill, [1, 2]))
+
+    (hazard,) = traced(work).hazards
+    assert (hazard.first.action, hazard.second.action) == ("another thread", "this thread")
+
+
 def test_a_task_does_not_know_of_a_wait_that_came_after_its_submission(gpu):
     (hazard,) = traced(loader, 4, awaits_upload=False).hazards
     assert (hazard.kind, hazard.first.action) == (BETWEEN_THREADS, "the upload")
