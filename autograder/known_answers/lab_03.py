@@ -150,6 +150,15 @@ def resident(signal):
     return cp.clip(x, -abs(x).mean(), abs(x).mean()).get()
 
 
+# %% resident | wrong | finds the range with Python's min and max | Python's loop over the signal
+def resident(signal):
+    low, high = min(signal), max(signal)
+    x = enhance((cp.asarray(signal) - low) / (high - low), ms=0.2)
+    x = (x[:-2] + x[1:-1] + x[2:]) / 3
+    x -= x.mean()
+    return cp.clip(x, -abs(x).mean(), abs(x).mean()).get()
+
+
 # %% best_shot | right | chooses on the device
 def best_shot(frames):
     bright = enhance(cp.asarray(frames) * np.float32(1 / 255))
