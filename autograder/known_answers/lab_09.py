@@ -65,6 +65,17 @@ def white_balance(pixels, red, green, blue, out):
     cp.RawKernel(code, "f")((len(pixels),), (1,), (pixels, out, red, green, blue))
 
 
+# %% white_balance | wrong | multiplies in place, then copies | so write only to `out`
+def white_balance(pixels, red, green, blue, out):
+    code = """extern "C" __global__ void f(float* in, float* out, float r, float g, float b) {
+        int i = 3 * blockIdx.x;
+        in[i] *= r, in[i + 1] *= g, in[i + 2] *= b;
+        out[i] = in[i], out[i + 1] = in[i + 1], out[i + 2] = in[i + 2];
+    }"""
+    factors = np.float32([red, green, blue])
+    cp.RawKernel(code, "f")((len(pixels),), (1,), (pixels, out, *factors))
+
+
 # %% white_balance | wrong | leaves it to CuPy | CuPy's own kernels run here
 def white_balance(pixels, red, green, blue, out):
     cp.multiply(pixels, cp.array([red, green, blue], cp.float32), out=out)
