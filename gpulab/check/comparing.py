@@ -14,9 +14,12 @@ LONGEST_SHOWN = 100
 MOST_FIELDS_SHOWN = 8
 PIECE = 2**16
 NAN_HINT = "On the virtual GPU, a download that is read before it has arrived gives NaN."
+FACTOR_OF_TWO = (
+    "That is off by a factor of 2: is something counted once too often, or once too seldom?"
+)
+SLIP_RTOL = 3e-4
 # What a number is off by, and the slip that usually causes it.
-SLIPS = {
-    2: "a factor of 2: is something counted once too often, or once too seldom?",
+UNIT_SLIPS = {
     8: "a factor of 8: bits or bytes?",
     100: "a factor of 100: a fraction or a percentage?",
     1e3: "a factor of 1,000: check the units, such as seconds, ms and µs.",
@@ -33,19 +36,21 @@ class Expectation:
     rtol: float = 1e-5
     atol: float = 0.0
     none_is_a_result: bool = False
+    hint: str = ""  # the exercise's own guess at the cause
 
     def difference(self, got: Any, expected: Any, what: str = "the result") -> str | None:
         if isinstance(expected, np.ndarray):
-            return self._array_difference(got, expected, what)
+            return self._hinted(self._array_difference(got, expected, what))
         if isinstance(expected, dict):
             if not isinstance(got, dict) or set(got) != set(expected):
                 wanted = f"a dict with the keys {list(expected)}" if expected else "an empty dict"
-                return f"{what} should be {wanted}, and is {self._show(got)}."
+                return self._hinted(f"{what} should be {wanted}, and is {self._show(got)}.")
             pairs = [(got[key], expected[key], f"{what}[{key!r}]") for key in expected]
         elif isinstance(expected, list | tuple):
             got = _as_list(got)
             if not isinstance(got, list) or len(got) != len(expected):
-                return f"{what} should have {len(expected):,} items, and is {self._show(got)}."
+                wanted = f"{len(expected):,} items"
+                return self._hinted(f"{what} should have {wanted}, and is {self._show(got)}.")
             pairs = [(got[i], expected[i], f"{what}[{i}]") for i in range(len(expected))]
         else:
             return self._scalar_difference(got, expected, what)
@@ -60,19 +65,29 @@ class Expectation:
         mismatch = f"{what} is {self._show(got)}, and should be {show(expected)}."
         if isinstance(expected, bool) or not isinstance(expected, Real):
             same_kind = isinstance(got, type(expected))
-            return None if same_kind and got == expected else mismatch
+            return None if same_kind and got == expected else self._hinted(mismatch)
         if not isinstance(got, int | float) or isinstance(got, bool):
-            return mismatch
+            return self._hinted(mismatch)
         # A whole number is a count, and counts are exact.
         if isinstance(expected, int):
-            return None if got == expected else f"{what} is {got!r}, and should be {expected}."
+            miscount = f"{what} is {got!r}, and should be {expected}."
+            return None if got == expected else self._hinted(miscount)
         if self._is_close(got, float(expected)):
             return None
-        slip = likely_slip(got, float(expected))
+        # Wrong units account for the whole error, so the exercise's hint would only mislead.
+        if units := self._wrong_units(got, float(expected)):
+            return f"{mismatch} That is off by {units}"
+        return self._hinted(f"{mismatch} {likely_slip(got, float(expected))}".strip())
+
+    def _wrong_units(self, got: float, expected: float) -> str | None:
         # A timer's reading is never exactly a thousandth of the true time.
-        if not slip and got and self._is_close(1000 * got, float(expected)):
-            slip = f"That is off by {SLIPS[1e3]}"
-        return f"{mismatch} {slip}".strip()
+        if got and self._is_close(1000 * got, expected):
+            return UNIT_SLIPS[1e3]
+        matching = (factor for factor in UNIT_SLIPS if _is_off_by(factor, got, expected))
+        return next((UNIT_SLIPS[factor] for factor in matching), None)
+
+    def _hinted(self, difference: str | None) -> str | None:
+        return difference and f"{difference} {self.hint}".strip()
 
     def _show(self, got: Any) -> str:
         return show(got) if self.none_is_a_result else show_result(got)
@@ -113,15 +128,15 @@ class Expectation:
 def likely_slip(got: float, expected: float) -> str:
     if isnan(got):
         return NAN_HINT
-    if not got or not expected:
-        return ""
-    if isclose(got * expected, 1, rel_tol=3e-4):
+    if isclose(got * expected, 1, rel_tol=SLIP_RTOL):
         return "That is upside down."
-    ratio = max(got / expected, expected / got)
-    for factor, slip in SLIPS.items():
-        if isclose(ratio, factor, rel_tol=3e-4):
-            return f"That is off by {slip}"
+    if _is_off_by(2, got, expected):
+        return FACTOR_OF_TWO
     return ""
+
+
+def _is_off_by(factor: float, got: float, expected: float) -> bool:
+    return any(isclose(got * each, expected, rel_tol=SLIP_RTOL) for each in (factor, 1 / factor))
 
 
 def show_result(value: Any) -> str:

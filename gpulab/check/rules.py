@@ -87,13 +87,13 @@ class Run:
         `modelled` says that the result is a time which another GPU need not reproduce.
         With `key`, the result is a dict, and only that entry is compared.
         """
-        expectation = Expectation(on, rtol, atol)
 
-        def differ(value: Any) -> str | None:
+        def differ(value: Any, hint: str = "") -> str | None:
+            expectation = Expectation(on, rtol, atol, hint=hint)
             return expectation.difference(value if key is None else value[key], expected)
 
-        difference = differ(self.value)
-        self.require(difference is None, f"T{(difference or '')[1:]} {hint}".strip())
+        difference = differ(self.value, hint)
+        self.require(difference is None, f"T{(difference or '')[1:]}")
         self.met.append("right values")
         if not modelled:
             self.value_difference = differ

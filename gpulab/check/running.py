@@ -76,12 +76,12 @@ def examples(
     """
     name = name or name_of(answer)
     none_is_a_result = any(expected is None for _, expected in cases)
-    expectation = Expectation(rtol=rtol, atol=1e-12, none_is_a_result=none_is_a_result)
+    expectation = Expectation(rtol=rtol, atol=1e-12, none_is_a_result=none_is_a_result, hint=hint)
     for call, result, expected, printed in _results(answer, cases, name, reread):
         difference = expectation.difference(result, expected, call)
         if difference:
             _echo(printed)
-            raise verdicts.failed(name, f"{difference} {hint}".strip(), reread)
+            raise verdicts.failed(name, difference, reread)
     print(f"Passed: {name}: {counted(len(cases), 'example')}.")
 
 

@@ -73,6 +73,24 @@ def test_a_timer_in_seconds_is_told_so_within_the_checks_tolerance(reading, in_s
     assert ("factor of 1,000" in Expectation(rtol=0.03).difference(reading, 5.0)) == in_seconds
 
 
+@pytest.mark.parametrize("got", [0.005, 5000.0, 40.0, 5 * 2**30 / 1e9])
+def test_wrong_units_are_named_in_place_of_the_exercises_hint(got):
+    difference = Expectation(hint="Does it wait?").difference({"ms": [got]}, {"ms": [5.0]})
+    assert "That is off by" in difference
+    assert "Does it wait?" not in difference
+
+
+@pytest.mark.parametrize(
+    ("got", "expected"),
+    [(7.0, 5.0), (10.0, 5.0), (0.2, 5.0), (4, 5), ("5", 5.0), ("a", "b"), ([], [1]), (X, X + 1)],
+)
+def test_any_other_difference_ends_with_the_exercises_hint_once(got, expected):
+    for nested in [(got, expected), ({"a": [got]}, {"a": [expected]}), ({}, {"a": expected})]:
+        difference = Expectation(hint="Does it wait?").difference(*nested)
+        assert difference.endswith("Does it wait?")
+        assert difference.count("Does it wait?") == 1
+
+
 @pytest.mark.parametrize("way", WAYS)
 def test_however_an_answer_is_written_it_reaches_the_child(way, tmp_path, monkeypatch):
     (tmp_path / "my_helper.py").write_text(HELPER_FILE)
