@@ -13,7 +13,7 @@ from gpulab.plots.picture import Picture, as_text, finish, ink_on, legend_above,
 from gpulab.trace import GPU_KINDS, NS_PER_MS, Kind, Span, Trace, covered_ns, lane
 from gpulab.units import counted
 
-MOST_STREAM_ROWS = 8
+MOST_STREAM_ROWS, MOST_THREAD_ROWS = 8, 8
 CHARACTERS_ACROSS, PIXELS_ACROSS = 116, 700
 NARROWEST_ALONE, NARROWEST_CROWD = 0.01, 0.005  # of the time axis
 FULLEST_CROWD, PALE = 0.95, 0.25
@@ -48,6 +48,7 @@ def timeline(
 ) -> Picture:
     """`rows` gives the GPU a row for each stream, or for each of upload, kernel and download.
 
+    Beside streams, each other thread of the host gets a row too.
     `until_ms` ends the time axis there: zoom in, or give two timelines the same scale.
     Spans too close to tell apart make a pale bar, whose dark part is the share of time they fill.
 
@@ -55,7 +56,8 @@ def timeline(
     """
     streams = sorted({span.stream for span in trace.spans if span.stream is not None})
     by_stream = rows == "streams" or (rows == "auto" and 1 < len(streams) <= MOST_STREAM_ROWS)
-    names = [RANGE_ROW] * bool(trace.select("range")) + [HOST_ROW]
+    thread_rows = _thread_rows(trace) if by_stream else {}
+    names = [RANGE_ROW] * bool(trace.select("range")) + [HOST_ROW, *thread_rows.values()]
     names += [_stream_row(stream) for stream in streams] if by_stream else GPU_KINDS
     end_ms = until_ms or trace.ms or 1
 
@@ -63,7 +65,7 @@ def timeline(
     for span in sorted(trace.spans, key=lambda span: (span.start_ns, -span.end_ns)):
         no_real_wait = span.kind == "wait" and span.ms < end_ms / PIXELS_ACROSS
         if span.start_ns / NS_PER_MS < end_ms and not no_real_wait:
-            groups[_row_of(span, by_stream), span.kind].append(span)
+            groups[_row_of(span, by_stream, thread_rows), span.kind].append(span)
 
     axes = new_axes(1.55 + 0.36 * len(names))
     crowded: dict[str, Artist] = {}
@@ -95,9 +97,20 @@ def _stream_row(stream: int) -> str:
     return lane(stream).removeprefix("the ")
 
 
-def _row_of(span: Span, by_stream: bool) -> str:
+def _thread_rows(trace: Trace) -> dict[int | None, str]:
+    """Empty where all must share the host's row. A hazard does not say which thread it is on."""
+    spans = trace.select("host", "wait", "allocate")
+    others = sorted({span.thread for span in spans if span.thread})
+    if trace.hazards or len(others) > MOST_THREAD_ROWS:
+        return {}
+    return {thread: f"thread {thread}" for thread in others}
+
+
+def _row_of(span: Span, by_stream: bool, thread_rows: dict[int | None, str]) -> str:
+    if span.kind == "range":
+        return RANGE_ROW
     if span.stream is None:
-        return RANGE_ROW if span.kind == "range" else HOST_ROW
+        return thread_rows.get(span.thread, HOST_ROW)
     return _stream_row(span.stream) if by_stream else span.kind
 
 

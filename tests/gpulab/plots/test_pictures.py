@@ -8,7 +8,7 @@ from matplotlib.colors import to_rgb
 from gpulab import plots
 from gpulab.colours import COLOURS
 from gpulab.plots import timelines
-from gpulab.trace import Hazard, Touch
+from gpulab.trace import Hazard, Span, Touch
 from tests.gpulab.trace.test_accounting import MS, trace_of
 
 
@@ -40,6 +40,36 @@ def test_hazards_are_marked(rows):
     marked, plain = (plots.timeline(t, "same", rows) for t in (racy, trace_of(10, *spans)))
     assert marked.png != plain.png
     assert "1 hazard" in plots.timeline(racy).description
+
+
+def loading_on(threads, **options):
+    trace = trace_of(10, ("kernel", "kernel", 0, 10), **options)
+    trace.spans.extend(Span("host", "decode", 0, 5 * MS, thread=thread) for thread in threads)
+    return trace
+
+
+def test_stages_that_run_at_once_on_two_threads_are_both_seen():
+    one, two = (plots.timeline(loading_on(threads), rows="streams") for threads in ([1], [1, 2]))
+    shares = [pixels_of(picture, "host") / pixels_of(picture, "kernel") for picture in (one, two)]
+    assert shares == pytest.approx([0.5, 1], abs=0.1)
+
+
+RACE = Hazard("race", "buffer", *[Touch("this thread", True, None, 0, None)] * 2, "an order")
+
+
+@pytest.mark.parametrize(
+    ("trace", "rows", "host_rows"),
+    [
+        (loading_on([None, 0, 2, 1]), "streams", ["host", "thread 1", "thread 2"]),
+        (loading_on([1, 2]), "engines", ["host"]),
+        (loading_on(range(50)), "streams", ["host"]),
+        (loading_on([1, 2], hazards=[RACE]), "streams", ["host"]),
+    ],
+)
+def test_which_threads_get_rows(trace, rows, host_rows, monkeypatch):
+    monkeypatch.setattr("gpulab.plots.timelines.finish", lambda axes, *words: axes)
+    names = [label.get_text() for label in plots.timeline(trace, rows=rows).get_yticklabels()]
+    assert [name for name in names if name.startswith(("host", "thread"))] == host_rows
 
 
 def test_odd_traces_and_names_still_draw():
