@@ -141,7 +141,7 @@ def resident(signal):
     return cp.clip(x, -abs(x).mean(), abs(x).mean()).get()
 
 
-# %% resident | wrong | finds the range on the host | NumPy's maximum and NumPy's minimum ran
+# %% resident | wrong | finds the range on the host | took from its own copy
 def resident(signal):
     low, high = signal.min(), signal.max()
     x = enhance((cp.asarray(signal) - low) / (high - low), ms=0.2)
@@ -150,7 +150,7 @@ def resident(signal):
     return cp.clip(x, -abs(x).mean(), abs(x).mean()).get()
 
 
-# %% resident | wrong | finds the range with Python's min and max | Python's loop over the signal
+# %% resident | wrong | finds the range with Python's min and max | took from its own copy
 def resident(signal):
     low, high = min(signal), max(signal)
     x = enhance((cp.asarray(signal) - low) / (high - low), ms=0.2)
@@ -185,3 +185,24 @@ def best_shot(frames):
     bright = enhance(cp.asarray(frames).astype(cp.float32) / 255)
     index = int(frames.mean(axis=(1, 2)).argmax())
     return {"means": bright.mean(axis=(1, 2)).get(), "best": bright[index].get()}
+
+
+# %% resident | wrong | finds the top of the range in a converted copy | took from its own copy
+def resident(signal):
+    x, high = cp.asarray(signal), np.array(signal, np.float32).max()
+    x = enhance((x - x.min()) / (high - x.min()), ms=0.2)
+    x = (x[:-2] + x[1:-1] + x[2:]) / 3
+    x -= x.mean()
+    return cp.clip(x, -abs(x).mean(), abs(x).mean()).get()
+
+
+# %% resident | right | refuses a signal with gaps, and uploads by address
+def resident(signal):
+    if not np.isfinite(signal).all():
+        raise ValueError("the signal has gaps")
+    x = cp.empty_like(signal)
+    x.data.copy_from_host(signal.ctypes.data, signal.nbytes)
+    x = enhance((x - x.min()) / (x.max() - x.min()), ms=0.2)
+    x = (x[:-2] + x[1:-1] + x[2:]) / 3
+    x -= x.mean()
+    return cp.clip(x, -abs(x).mean(), abs(x).mean()).get()

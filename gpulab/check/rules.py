@@ -124,6 +124,17 @@ class Run:
                 f"{by_line(self.trace.select(kind))}",
             )
 
+    def measures_on_gpu(self) -> None:
+        """For an answer that rescales its input: it is still right if uploads arrive doubled."""
+        if self.value_difference is None:
+            raise ValueError("state run.returns(...) before run.measures_on_gpu()")
+        doubled = self.run_again(double_uploads=True)
+        self.require(
+            not doubled.failure and not self.value_difference(doubled.value),
+            "The values are right, but they use a number that the host took from its own copy of "
+            "the input, such as a minimum. Upload first, and find that on the GPU too.",
+        )
+
     def launches(self, kernel: str, at_least_ms: float = 0) -> None:
         """A supplied kernel really ran, for at least this long in all."""
         spans = [span for span in self.trace.select("kernel") if span.name == kernel]

@@ -49,6 +49,7 @@ class VirtualTarget:
     limits: Limits
     spoil_kernels: Literal["zeros", "ramp"] | None = None  # to learn if the result depends on them
     checksum_copies: bool = False
+    double_uploads: bool = False  # to learn if the host has measured its own copy
     may_fork: ClassVar[bool] = True
 
     def start(self) -> None:
@@ -60,6 +61,8 @@ class VirtualTarget:
         def intervene(command: Launch | Copy, writes: list[Region]) -> None:
             if self.checksum_copies and isinstance(command, Copy):
                 outcome.copied.add((command.kind, checksum(command.device.values)))
+            if self.double_uploads and isinstance(command, Copy) and command.kind == "upload":
+                _double_floats(command.device.values)
             if self.spoil_kernels and isinstance(command, Launch):
                 for region in writes:
                     region.values[...] = 0 if self.spoil_kernels == "zeros" else _ramp(region)
@@ -77,6 +80,11 @@ class VirtualTarget:
         outcome.peak_device_bytes = gpu.device_reserved.peak - inputs.device_bytes
         outcome.has_blocking_streams = gpu.scheduler.has_blocking_streams
         return value
+
+
+def _double_floats(values: NDArray[Any]) -> None:
+    if values.dtype.kind == "f":  # a copy by address has only bytes
+        values *= 2
 
 
 def _ramp(region: Region) -> NDArray[Any]:
