@@ -306,3 +306,45 @@ def feed(load, train, count, shape):
         load(i, buffer)
         batch.set(buffer)
         train(batch)
+
+
+# %% budget | wrong | trusts a logarithm to be exact | should be 536870912
+def budget(buffers, workers, ram_bytes, headroom_bytes):
+    each = sum(max(512, 2 ** math.ceil(math.log(n, 2))) * count for n, count in buffers)
+    most = max(0, (ram_bytes - headroom_bytes) // each)
+    return dict(per_worker=each, total=each * workers, fits=workers <= most, most_workers=most)
+
+
+# %% BoundedPool | wrong | waits before it makes another buffer | never lent as free
+class BoundedPool:
+    def __init__(self, count, shape):
+        self.unmade, self.shape, self.idle = count, shape, []
+
+    def acquire(self, wait):
+        for position, (_, event) in enumerate(self.idle):
+            if event.done:
+                return self.idle.pop(position)[0]
+        if wait and self.idle:
+            buffer, event = self.idle.pop(0)
+            event.synchronize()
+            return buffer
+        if self.unmade:
+            self.unmade -= 1
+            return cupyx.empty_pinned(self.shape, np.float32)
+
+    def release(self, buffer, event):
+        self.idle.append((buffer, event))
+
+
+# %% choose_pool | wrong | wants room for more than one | is 0, and should be 1
+def choose_pool(measure, nbytes, budget_bytes, least_gain):
+    block = max(512, 1 << (nbytes - 1).bit_length())
+    if block >= budget_bytes:
+        return 0, 0
+    rates = [measure(1)]
+    while (len(rates) + 1) * block <= budget_bytes:
+        rate = measure(len(rates) + 1)
+        if rate < rates[-1] * (1 + least_gain):
+            break
+        rates.append(rate)
+    return len(rates), len(rates) * block
