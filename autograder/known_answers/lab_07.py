@@ -179,7 +179,7 @@ def placement(text, node):
 def placement(text, node):
     totals = {"near_mib": 0, "far_mib": 0}
     for line in text.splitlines():
-        if "file=/usr" not in line:
+        if not re.search(r"file=(?!/dev/zero|/anon_hugepage)", line):
             for where, pages in re.findall(r" N(\d+)=(\d+)", line):
                 totals["near_mib" if int(where) == node else "far_mib"] += int(pages) / 256
     return totals
@@ -230,5 +230,45 @@ def diagnose(upload_gbps, buffer_node, gpu_node):
 def diagnose(upload_gbps, buffer_node, gpu_node):
     best = upload_gbps(gpu_node, True)
     far, busy = upload_gbps(buffer_node, True), upload_gbps(gpu_node, False)
+    verdicts = [["neither", "contention"], ["placement", "both"]]
+    return verdicts[int(far < 0.9 * best)][int(busy < 0.9 * best)]
+
+
+# %% numactl_line | right | leaves a job that does not fit to first touch
+def numactl_line(topology, gpus, need_mb):
+    nodes = {topology.gpus[gpu].numa_nodes[0] for gpu in gpus}
+    listed = ",".join(map(str, nodes))
+    memory = f"--interleave={listed}"
+    if len(nodes) == 1:
+        fits = need_mb <= topology.nodes[min(nodes)].memory_mb
+        memory = f"--membind={listed}" if fits else "--localalloc"
+    return f"numactl --cpunodebind={listed} {memory} python serve.py"
+
+
+# %% numactl_line | wrong | compares only the first GPU and the last | It needs interleave [0, 1]
+def numactl_line(topology, gpus, need_mb):
+    nodes = [topology.gpus[gpu].numa_nodes[0] for gpu in gpus]
+    listed = ",".join(map(str, set(nodes)))
+    policy = "membind" if need_mb <= topology.nodes[nodes[0]].memory_mb else "preferred"
+    policy = policy if nodes[0] == nodes[-1] else "interleave"
+    return f"numactl --cpunodebind={listed} --{policy}={listed} python serve.py"
+
+
+# %% placement | wrong | leaves out only the files in /usr | should be 0
+def placement(text, node):
+    totals = {"near_mib": 0, "far_mib": 0}
+    for line in text.splitlines():
+        if "file=/usr" not in line:
+            for where, pages in re.findall(r" N(\d+)=(\d+)", line):
+                mib = int(pages) * int(line.rpartition("=")[2]) / 1024
+                totals["near_mib" if int(where) == node else "far_mib"] += mib
+    return totals
+
+
+# %% diagnose | wrong | takes any other node for the buffer's | should be 'neither'
+def diagnose(upload_gbps, buffer_node, gpu_node):
+    far_node = gpu_node if buffer_node == gpu_node else gpu_node ^ 1
+    conditions = [(gpu_node, True), (far_node, True), (gpu_node, False)]
+    best, far, busy = (np.median([upload_gbps(*each) for _ in range(9)]) for each in conditions)
     verdicts = [["neither", "contention"], ["placement", "both"]]
     return verdicts[int(far < 0.9 * best)][int(busy < 0.9 * best)]
