@@ -335,3 +335,45 @@ def launch_shape(rows, columns, registers):
     blocks = [(x, y) for x in (8, 16, 32, 64, 128, 256) for y in range(1, 1024 // x + 1)]
     shapes = [((ceil(columns / x), ceil(rows / y)), (x, y)) for x, y in blocks]
     return max(shapes, key=lambda shape: working_threads(rows, columns, registers, *shape))
+
+
+# %% least_padding | wrong | never pads by more than the width | should be 31
+def least_padding(width, across):
+    for padding in range(width):
+        if len({(t % across * (width + padding) + t // across) % 32 for t in range(32)}) == 32:
+            return padding
+
+
+# %% white_balance_coalesced | wrong | launches at most a million threads | is wrong in
+def white_balance_coalesced(pixels, red, green, blue, out):
+    code = """extern "C" __global__ void f(float* in, float* to, float r, float g, float b, int n) {
+        int i = blockIdx.x * blockDim.x + threadIdx.x;
+        if (i < n) to[i] = in[i] * (i % 3 == 0 ? r : i % 3 == 1 ? g : b);
+    }"""
+    blocks, factors = min(1024, ceil(out.size / 1024)), np.float32([red, green, blue])
+    cp.RawKernel(code, "f")((blocks,), (1024,), (pixels, out, *factors, out.size))
+
+
+# %% transpose_naive | wrong | gives a block a whole column | 1,024
+def transpose_naive(a, out):
+    code = """extern "C" __global__ void f(float* in, float* out) {
+        out[blockIdx.x * blockDim.x + threadIdx.x] = in[threadIdx.x * gridDim.x + blockIdx.x];
+    }"""
+    cp.RawKernel(code, "f")((a.shape[1],), (a.shape[0],), (a, out))
+
+
+# %% edges | wrong | gives a block a whole row | 1,024
+def edges(frame, out):
+    code = """extern "C" __global__ void f(unsigned char* in, unsigned char* out, int w) {
+        int i = blockIdx.x * blockDim.x + threadIdx.x, j = i + blockIdx.x;
+        out[i] = fminf(255, hypotf(in[j + 1] - in[j], in[j + w] - in[j]));
+    }"""
+    cp.RawKernel(code, "f")((out.shape[0],), (out.shape[1],), (frame, out, frame.shape[1]))
+
+
+# %% launch_shape | wrong | tries no block wider than the image | and 1,728 are possible
+def launch_shape(rows, columns, registers):
+    widths = range(8, min(columns, 1024) + 1, 8)
+    blocks = [(x, y) for x in widths for y in range(1, 1024 // x + 1)]
+    shapes = [((ceil(columns / x), ceil(rows / y)), (x, y)) for x, y in blocks]
+    return max(shapes, key=lambda shape: working_threads(rows, columns, registers, *shape))

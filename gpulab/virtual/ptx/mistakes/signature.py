@@ -105,7 +105,10 @@ def _misfit(parameter: Variable, spelt: Declared, argument: Argument) -> str | N
     is_whole = value.dtype.kind in "iub" and value.nbytes >= size
     if is_whole and -(2 ** (bits - 1)) <= value.item() < 2**bits:
         return None
-    return f"a whole number that fits {bits} bits, such as np.int{bits}(...) gives."
+    advice = f"a whole number that fits {bits} bits, such as np.int{bits}(...) gives."
+    if value.dtype.kind == "f":
+        advice += " Or, to keep a fraction, declare it a `float` and pass np.float32(...)."
+    return advice
 
 
 def _wrong_elements(spelt: Declared, argument: Argument) -> str | None:

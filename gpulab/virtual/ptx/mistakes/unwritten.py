@@ -16,8 +16,8 @@ from gpulab.virtual.ptx.mistakes.faults import Faults
 
 USES = frozenset("ld ldu st atom red bra brx bar barrier shfl vote match redux".split())
 MISSING = (
-    "a write to these bytes first. Shared memory starts with whatever was left in it, so give "
-    "every element a value before the barrier, or read only those that have one."
+    "a write to these bytes first. Shared memory starts with whatever was left in it, so read "
+    "only the elements that were written before the barrier. Are this read's index and guard right?"
 )
 
 

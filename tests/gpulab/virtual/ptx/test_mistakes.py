@@ -170,6 +170,7 @@ def test_shared_memory_starts_as_rubbish(cp, launch):
         ("float x", "2", "np.float32(...)"),
         ("double x", "np.float32(2)", "np.float64(...)"),
         ("int x", "2.0", "a whole number that fits 32 bits"),
+        ("int x", "np.float32(1.25)", "to keep a fraction, declare it a `float`"),
         ("int x", "2**40", "a whole number that fits 32 bits"),
         ("size_t x", "np.int32(2)", "np.int64(...)"),
         ("int x", "cp.ones(1, 'i4')", "Are they in order?"),
