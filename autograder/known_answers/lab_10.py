@@ -336,3 +336,26 @@ def numbers_a():
 # %% numbers_b | wrong | is 5% out, where no bytes are involved | step_ms is not 222. Write out
 def numbers_b():
     return {"step_ms": 222, "idle_ms": 31.8, "best_gain": 1.18, "copy_ms": 16.7}
+
+
+# %% serve_fast | wrong | always finishes three at the end | fewer images than it has slots
+def serve_fast(count):
+    table, receipts = cp.asarray(a.colour_table(), blocking=True), []
+    streams = [cp.cuda.Stream(non_blocking=True) for _ in range(3)]
+    images = [cupyx.empty_pinned(a.IMAGE_SHAPE, np.uint8) for _ in streams]
+    thumbnails = [cupyx.zeros_pinned(a.THUMBNAIL_SHAPE, np.uint8) for _ in streams]
+
+    def finish(number):
+        streams[number % 3].synchronize()
+        receipts.append(a.send(thumbnails[number % 3]))
+
+    for number in range(count):
+        if number >= 3:
+            finish(number - 3)
+        a.receive(number, images[number % 3])
+        with streams[number % 3]:
+            resized = a.resize(cp.asarray(images[number % 3]), table)
+            resized.get(out=thumbnails[number % 3], blocking=False)
+    for number in range(count - 3, count):
+        finish(number)
+    return receipts
