@@ -359,3 +359,14 @@ def serve_fast(count):
     for number in range(count - 3, count):
         finish(number)
     return receipts
+
+
+# %% serve | wrong | reads the receipt off the thumbnail | never sent
+def serve(count):
+    image, receipts = cupyx.empty_pinned(a.IMAGE_SHAPE, np.uint8), []
+    table, there = cp.asarray(a.colour_table()), cp.empty_like(image)
+    for number in range(count):
+        a.receive(number, image)
+        there.set(image)
+        receipts.append(int(a.resize(there, table).get()[0, 0, 0]))
+    return receipts

@@ -12,6 +12,7 @@ from gpulab.workloads import HOLD_SOURCE, THREADS, launch_for, require_device_by
 
 IMAGE_SHAPE, THUMBNAIL_SHAPE = (2000, 2000, 3), (1000, 1000, 3)
 KERNEL_MS, TABLE_MS, RECEIVE_MS = 0.8, 8.2, 0.2
+sent: set[int] = set()  # the receipts that `send` has given, for the lab's check
 
 RESIZE_SOURCE = r"""
 extern "C" __global__ void resize(
@@ -59,7 +60,9 @@ def send(thumbnail: NDArray[np.uint8]) -> int:
     """Reply with a thumbnail that is on the host. Returns a receipt."""
     if not isinstance(thumbnail, np.ndarray) or thumbnail.shape != THUMBNAIL_SHAPE:
         raise TypeError(f"send needs a NumPy array of shape {THUMBNAIL_SHAPE}")
-    return int(thumbnail[0, 0, 0])
+    receipt = int(thumbnail[0, 0, 0])
+    sent.add(receipt)
+    return receipt
 
 
 def serve(count: int) -> list[int]:
