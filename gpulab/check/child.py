@@ -29,7 +29,6 @@ from gpulab.check.targets import Target
 from gpulab.errors import IN_A_CHECK, GpuLabError, UnsupportedError, cause_of
 
 MOST_PRINTED = 2000
-PLAIN_DATA = (type(None), bool, int, float, complex, str, bytes, np.generic)
 
 
 class Printed(io.StringIO):
@@ -91,10 +90,27 @@ def _as_data(value: Any) -> Any:
     if isinstance(value, list | tuple | set | range):
         return [_as_data(item) for item in value]
     if isinstance(value, dict):
-        return {str(key): _as_data(item) for key, item in value.items()}
+        return {_as_text(key): _as_data(item) for key, item in value.items()}
+    return _as_scalar(value)
+
+
+def _as_scalar(value: Any) -> Any:
+    """In a built-in type, since the parent cannot load one of the answer's own, such as an enum."""
+    if value is None or isinstance(value, bool | np.generic):
+        return value
+    if isinstance(value, str):
+        return _as_text(value)
     if isinstance(value, Fraction | Decimal):
         return float(value)
-    return value if isinstance(value, PLAIN_DATA) else Opaque(type(value).__name__)
+    for built_in in (int, float, complex, bytes):
+        if isinstance(value, built_in):
+            return built_in(value)
+    return Opaque(type(value).__name__)
+
+
+def _as_text(value: Any) -> str:
+    # `str` of an enum's member can be its name, and not the text that it equals.
+    return str.__str__(value) if isinstance(value, str) else str(value)
 
 
 def _failure(error: BaseException, limits: Limits) -> Failure:

@@ -3,6 +3,7 @@
 import sys
 import time
 from decimal import Decimal
+from enum import Enum
 from fractions import Fraction
 
 import numpy as np
@@ -54,6 +55,21 @@ def test_an_exact_number_is_compared_by_its_value(number):
     check.examples(lambda: [number], [((), [1.25])])
     with pytest.raises(CheckFailedError, match=r"is 1\.25, and should be 1\.5"):
         check.examples(lambda: [number], [((), [1.5])])
+
+
+@pytest.mark.parametrize("plain", ["both", 3, 1.5, b"up"])
+def test_a_value_of_the_answers_own_class_is_compared_as_what_it_equals(plain):
+    def answer():
+        return [Enum("Verdict", {"ONLY": plain}, type=type(plain)).ONLY]
+
+    check.examples(answer, [((), [plain])])
+
+
+def test_a_key_of_the_answers_own_class_is_the_text_that_it_equals():
+    def answer():
+        return {Enum("Key", {"NEAR": "near_mib"}, type=str).NEAR: 1}
+
+    check.examples(answer, [((), {"near_mib": 1})])
 
 
 def test_a_rule_that_is_stated_twice_is_reported_once(capsys):
