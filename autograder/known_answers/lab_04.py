@@ -348,3 +348,28 @@ def choose_pool(measure, nbytes, budget_bytes, least_gain):
             break
         rates.append(rate)
     return len(rates), len(rates) * block
+
+
+# %% choose_pool | right | measures nothing when there is no choice
+def choose_pool(measure, nbytes, budget_bytes, least_gain):
+    block = max(512, 1 << (nbytes - 1).bit_length())
+    count, most = min(1, budget_bytes // block), budget_bytes // block
+    while count < most and measure(count + 1) >= measure(count) * (1 + least_gain):
+        count += 1
+    return count, count * block
+
+
+# %% BoundedPool | right | lends a new view of a buffer each time
+class BoundedPool:
+    def __init__(self, count, shape):
+        self.idle = [(cupyx.empty_pinned(shape, np.float32), cp.cuda.Event()) for _ in range(count)]
+
+    def acquire(self, wait):
+        self.idle.sort(key=lambda each: not each[1].done)
+        if self.idle and (wait or self.idle[0][1].done):
+            buffer, event = self.idle.pop(0)
+            event.synchronize()
+            return buffer.view()
+
+    def release(self, buffer, event):
+        self.idle.append((buffer, event))
