@@ -370,3 +370,33 @@ def serve(count):
         there.set(image)
         receipts.append(int(a.resize(there, table).get()[0, 0, 0]))
     return receipts
+
+
+# %% train | right | makes no more slots than steps
+def train(steps, values):
+    upload, slots, losses = cp.cuda.Stream(non_blocking=True), min(4, steps), []
+    on_host = cupyx.empty_pinned((slots, values), np.float32)
+    on_device, used = cp.empty_like(on_host), [cp.cuda.Event() for _ in range(slots)]
+    for number in range(steps):
+        slot = number % slots
+        used[slot].synchronize()
+        b.load(number, on_host[slot])
+        on_device[slot].set(on_host[slot], upload)
+        upload.synchronize()
+        losses.append(b.step(on_device[slot]))
+        used[slot].record()
+    return losses
+
+
+# %% train | wrong | imports the step, and keeps no order | must follow the step before
+def train(steps, values):
+    from gpulab.cases.b import step
+
+    streams, losses = [cp.cuda.Stream(non_blocking=True) for _ in range(2)], []
+    on_host = cupyx.empty_pinned((2, values), np.float32)
+    for number in range(steps):
+        with streams[number % 2] as stream:
+            stream.synchronize()
+            b.load(number, on_host[number % 2])
+            losses.append(step(cp.asarray(on_host[number % 2])))
+    return losses
