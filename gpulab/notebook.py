@@ -6,9 +6,12 @@
 import linecache
 import re
 import sys
+from functools import partial
 from traceback import walk_tb
 from types import TracebackType
 from typing import Any
+
+from gpulab import shadowing
 
 GPU_MODULES = ("cupy", "cupyx", "cuda", "cuda.core")
 USES_A_CHECK = re.compile(r"\bcheck[._]\w+\(|\brun\.\w+\(")
@@ -24,7 +27,12 @@ def current_shell() -> Any:
 
 def load_ipython_extension(shell: Any) -> None:
     shell.set_custom_exc((ModuleNotFoundError, NameError, KeyboardInterrupt), _show)
+    shell.events.register("pre_run_cell", partial(_note_names, shell))
     shell.events.register("post_run_cell", _tally)
+
+
+def _note_names(shell: Any, cell: Any) -> None:
+    shadowing.before_cell(shell.transform_cell(cell.raw_cell), shell.user_ns)
 
 
 def _tally(result: Any) -> None:

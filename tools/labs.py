@@ -21,6 +21,7 @@ from autograder.notebooks import (
     points_by_exercise,
     read_notebook,
 )
+from gpulab import shadowing
 
 COURSE = Course()
 LABS = COURSE.labs()
@@ -44,6 +45,7 @@ def run_cell(source: str, namespace: dict[str, Any]) -> None:
     """Like IPython, this keeps the cell's text in linecache."""
     name = f"<cell {next(_cells_run)}>"
     linecache.cache[name] = (len(source), None, source.splitlines(keepends=True), name)
+    shadowing.before_cell(source, namespace)
     exec(compile(source, name, "exec"), namespace)
 
 

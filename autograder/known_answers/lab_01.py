@@ -278,3 +278,17 @@ def mean_log(step, count):
 # %% mean_log | wrong | takes the means in NumPy | the limit is 16 ms
 def mean_log(step, count):
     return np.array([step(i).get().mean() for i in range(count)])
+
+
+# %% time_pair_ms | right | warms each stream with a kernel of its own
+def time_pair_ms(first, second):
+    with cp.cuda.Stream(non_blocking=True) as one:
+        cp.arange(1).get()
+        with cp.cuda.Stream(non_blocking=True) as other:
+            cp.arange(1).get()
+            start = clock()
+            second()
+        first()
+    one.synchronize()
+    other.synchronize()
+    return (clock() - start) * 1000

@@ -373,3 +373,15 @@ class BoundedPool:
 
     def release(self, buffer, event):
         self.idle.append((buffer, event))
+
+
+# %% choose_pool | right | has a helper whose name the hidden tests use
+def block(nbytes):
+    return max(512, 1 << (nbytes - 1).bit_length())
+
+
+def choose_pool(measure, nbytes, budget_bytes, least_gain):
+    count, most = min(1, budget_bytes // block(nbytes)), budget_bytes // block(nbytes)
+    while count < most and measure(count + 1) >= measure(count) * (1 + least_gain):
+        count += 1
+    return count, count * block(nbytes)

@@ -29,6 +29,7 @@ from gpulab.check.targets import Target
 from gpulab.errors import IN_A_CHECK, GpuLabError, UnsupportedError, cause_of
 
 MOST_PRINTED = 2000
+BUILT_INS: tuple[type, ...] = (int, float, complex, bytes)
 
 
 class Printed(io.StringIO):
@@ -102,7 +103,7 @@ def _as_scalar(value: Any) -> Any:
         return _as_text(value)
     if isinstance(value, Fraction | Decimal):
         return float(value)
-    for built_in in (int, float, complex, bytes):
+    for built_in in BUILT_INS:
         if isinstance(value, built_in):
             return built_in(value)
     return Opaque(type(value).__name__)

@@ -11,21 +11,22 @@ import pickle
 import sys
 import time
 from importlib import import_module
-from types import CodeType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
 import numpy as np
 
 from gpulab.check.jobs import Packed
+from gpulab.check.standard_recipes import Recipe, standard_recipe
 from gpulab.errors import UnsupportedError
+from gpulab.shadowing import Unshadowed
 from gpulab.virtual import patches
 from gpulab.virtual.api.generated.parameters import as_text
 from gpulab.virtual.api.modules import MEMBERS
 from gpulab.virtual.api.surface import is_ours
 
 CachedFunction = type(functools.cache(len))
-Recipe = tuple[Any, ...]
 GENERATED_FROM = {
     "ElementwiseKernel": "operation name reduce_dims preamble no_return return_tuple",
     "ReductionKernel": "map_expr reduce_expr post_map_expr identity name reduce_type reduce_dims "
@@ -42,7 +43,7 @@ def pack(payload: Any) -> Packed:
 class _Packer(cloudpickle.Pickler):
     def __init__(self, file: io.BytesIO, arrays: list[pickle.PickleBuffer]) -> None:
         super().__init__(file, buffer_callback=arrays.append)
-        self._by_name = _public_cupy_names()
+        self._by_name, self._unshadowed = _public_cupy_names(), Unshadowed()
         # Pickle would refuse whichever of these is not in NumPy at the moment.
         for conversions in (patches.CONVERSIONS, patches.WATCHED_CONVERSIONS):
             self._by_name |= {id(each): ("numpy", name) for name, each in conversions.items()}
@@ -60,7 +61,9 @@ class _Packer(cloudpickle.Pickler):
             return getattr, (time, obj.__name__)
         if isinstance(obj, CachedFunction) and _is_from_notebook(obj):
             return _cached, (obj.__wrapped__, obj.cache_parameters())
-        return _cupy_recipe(obj) or super().reducer_override(obj)
+        if isinstance(obj, FunctionType):
+            return super().reducer_override(self._unshadowed.copy_of(obj))
+        return standard_recipe(obj) or _cupy_recipe(obj) or super().reducer_override(obj)
 
 
 def _is_from_notebook(function: Any) -> bool:
@@ -154,7 +157,7 @@ def _generated_kernel_recipe(obj: Any) -> Recipe | None:
         signature = [as_text(obj.in_params), as_text(obj.out_params)]
         return _called, (kind, signature, options | getattr(obj, "kwargs", {}))
     if kind == "Graph":
-        raise _cannot_travel(obj, "CUDA")
+        return _GraphLeftBehind, ()
     return None
 
 
@@ -172,9 +175,9 @@ def _is_cuda_core(obj: Any) -> bool:
     return type(obj).__module__.startswith(("cuda.core", "gpulab.virtual.api.green_contexts"))
 
 
-def _cannot_travel(obj: Any, maker: str = "cuda.core") -> UnsupportedError:
+def _cannot_travel(obj: Any) -> UnsupportedError:
     return UnsupportedError(
-        f"It uses a {maker} {type(obj).__name__} that was made outside the function, and "
+        f"It uses a cuda.core {type(obj).__name__} that was made outside the function, and "
         "those cannot travel to the check's own process. Make it inside your function."
     )
 
@@ -198,6 +201,17 @@ def _own_state(obj: Any, base: type) -> dict[str, Any] | None:
 
 
 # The recipes. These run in the child.
+
+
+class _GraphLeftBehind:
+    """Harmless until it is used, since an answer may only be keeping an old graph alive."""
+
+    def __getattr__(self, name: str) -> Any:
+        raise UnsupportedError(
+            "It uses a CUDA Graph that was made before the check began, and those cannot travel "
+            "to the check's own process. Make it inside your function. If an earlier call left "
+            "it there, run your answer's cell again."
+        )
 
 
 def _look_up(module: str, name: str) -> Any:

@@ -117,7 +117,7 @@ class Pool:
     def __init__(self, executor: ThreadPoolExecutor) -> None:
         self._gpu = current()
         self._most_workers = executor._max_workers
-        self._initialize = _initializer_of(executor)
+        self._initialize = initializer_of(executor)
         self._waiting: deque[Task] = deque()
         self._tasks: dict[Worker, Task | None] = {}
         self.is_closed = False
@@ -239,7 +239,7 @@ def finish_all_tasks() -> None:
         threads.let_go()
 
 
-def _initializer_of(executor: Any) -> Callable[[], object]:
+def initializer_of(executor: Any) -> Callable[[], object]:
     """Python 3.14 keeps it in a context for each worker."""
     if hasattr(executor, "_create_worker_context"):
         return partial(executor._create_worker_context().initialize)

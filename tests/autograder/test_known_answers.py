@@ -5,9 +5,11 @@ import re
 import pytest
 
 from autograder.known_answers import submission
+from autograder.notebooks import TEST_PREFIX, grade_id
 from gpulab.check import CheckFailedError
 from gpulab.check.inputs import SEED_VARIABLE
-from tools.labs import EXERCISES, KNOWN, master, run_exercise
+from gpulab.shadowing import TEST_HEADING
+from tools.labs import EXERCISES, KNOWN, LABS, master, run_exercise
 
 pytestmark = pytest.mark.usefixtures("gpu")
 
@@ -45,3 +47,9 @@ def test_every_exercise_has_known_answers(lab, exercise):
     verdicts = [each.right for each in KNOWN if (each.lab, each.exercise) == (lab, exercise)]
     assert verdicts.count(True) >= 1
     assert verdicts.count(False) >= 2
+
+
+@pytest.mark.parametrize("lab", LABS)
+def test_every_test_cell_has_the_heading_that_protects_a_students_names(lab):
+    tests = [cell for cell in master(lab).cells if grade_id(cell).startswith(TEST_PREFIX)]
+    assert {cell.source.splitlines(keepends=True)[0] for cell in tests} == {TEST_HEADING}

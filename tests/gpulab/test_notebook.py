@@ -7,18 +7,23 @@ from IPython.core.interactiveshell import InteractiveShell
 
 from gpulab import notebook
 from gpulab.check import launcher
+from gpulab.shadowing import TEST_HEADING
 
 pytestmark = pytest.mark.usefixtures("gpu")
 
 
 @pytest.fixture
-def run(capsys, monkeypatch):
+def shell(monkeypatch):
     monkeypatch.setattr(notebook, "passed", {})
     monkeypatch.setattr(notebook, "checked_in_this_cell", set())
     monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])  # the shell replaces it
     shell = InteractiveShell()
     notebook.load_ipython_extension(shell)
+    return shell
 
+
+@pytest.fixture
+def run(shell, capsys):
     def shown(cell):
         shell.run_cell(f"from gpulab import check\n{cell}")
         return capsys.readouterr().out
@@ -54,3 +59,33 @@ def test_progress_counts_an_exercise_only_while_its_whole_cell_passes(run):
 def test_simulating_an_answer_is_not_passing_its_check(run):
     run("check.simulate(abs, -2)")
     assert "abs  0/2  not run yet" in run("check.progress(abs=2)")
+
+
+ANSWER = """
+def block(n):
+    return n * SIZE
+SIZE = 2
+def answer(n):
+    return block(n)
+"""
+TEST = f"""{TEST_HEADING}from gpulab import check
+block = 1
+def through(n):
+    return answer(n) + block
+check.examples(through, [((3,), 7)])
+"""
+
+
+def test_a_test_cell_does_not_replace_a_students_helper_however_often_it_runs(shell, capsys):
+    shell.run_cell(ANSWER)
+    assert shell.run_cell(TEST).success
+    assert shell.run_cell(TEST).success
+    shell.run_cell("def block(n):\n    return n")
+    shell.run_cell(TEST)
+    assert "is 4, and should be 7" in capsys.readouterr().out
+
+
+def test_a_students_own_cell_still_changes_what_the_answer_sees(shell, run):
+    shell.run_cell(ANSWER)
+    shell.run_cell(TEST)
+    assert "Passed: answer" in run("SIZE = 5\ncheck.examples(answer, [((3,), 15)])")

@@ -119,6 +119,46 @@ def answer(x):
     with cp.cuda.Stream.ptds:
         return same(halve(add(there, there)[None], axis=0)).get()
 """,
+    "cached property and single dispatch": """
+class Doubler:
+    @functools.cached_property
+    def two(self):
+        return cp.asarray(np.float32(2))
+@functools.singledispatch
+def double(x):
+    return x
+@double.register(np.ndarray)
+def _(x):
+    return (cp.asarray(x) * Doubler().two).get()
+answer = lambda x: double(x)
+""",
+    "executor, lock and queue": """
+import queue, threading
+from concurrent.futures import ThreadPoolExecutor
+mine, lock, factors = threading.local(), threading.Lock(), queue.Queue()
+mine.factor = 2
+pool = ThreadPoolExecutor(2, initializer=setattr, initargs=(mine, "offset", 0))
+def work(x):
+    with lock:
+        return (cp.asarray(x) * factors.get() + mine.offset).get()
+def answer(x):
+    factors.put(mine.factor)
+    return pool.submit(work, x).result()
+answer(np.ones(5, np.float32))
+""",
+    "graphs kept alive": """
+graphs = []
+def answer(x):
+    with cp.cuda.Stream(non_blocking=True) as stream:
+        there = cp.asarray(x)
+        cp.add(there, there)  # compiles it
+        stream.begin_capture()
+        cp.add(there, there, out=there)
+        graphs.append(stream.end_capture())
+        graphs[-1].launch(stream)
+        return there.get()
+answer(np.ones(5, np.float32))
+""",
     "helper file": "from my_helper import double\nanswer = lambda x: double(x)",
     "decorated": """
 from cupyx.profiler import time_range

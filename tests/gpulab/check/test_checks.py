@@ -235,9 +235,30 @@ def test_the_default_stream_is_called_a_barrier_only_beside_a_blocking_stream(no
 
 
 def test_a_variable_that_cannot_travel_is_named():
-    answer = answer_from("import threading\nlock = threading.Lock()\nanswer = lambda: lock")
-    with pytest.raises(CheckFailedError, match=r"_thread\.lock.*inside your function"):
+    answer = answer_from("rows = (row for row in [1])\nanswer = lambda: next(rows)")
+    with pytest.raises(CheckFailedError, match=r"generator.*inside your function"):
         check.simulate(answer)
+
+
+def test_a_graph_from_an_earlier_call_is_refused_where_it_is_used():
+    answer = answer_from(WAYS["graphs kept alive"] + "answer = lambda: graphs[0].launch()")
+    with pytest.raises(CheckFailedError, match=r"(?s)before the check began.*graphs\[0\]"):
+        check.examples(answer, [((), None)])
+
+
+def test_a_slow_answer_is_told_if_its_threads_were_not_modelled():
+    source = """
+import threading
+def answer():
+    thread = threading.Thread(target=cp.ones, args=[10**6])
+    thread.start()
+    thread.join()
+"""
+    with (
+        pytest.raises(CheckFailedError, match="threads are not modelled"),
+        check.run(answer_from(source)) as run,
+    ):
+        run.takes(at_most_ms=0)
 
 
 def test_a_pass_writes_nothing_to_stderr_and_leaves_the_notebook_alone(capfd):
