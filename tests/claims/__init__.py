@@ -28,6 +28,7 @@ class Claim:
     h100: bool = False  # a figure of that card, on any host
     saved: bool = False  # a figure of our own host: of the saved run, and of the model of it
     without: tuple[str, str] | None = None  # an edit of the lesson that removes the mechanism
+    recalled: bool = False  # with no GPU its figures are recordings, which no edit can change
 
     def applies_to(self, device):
         is_ours = not device.measured or bool(os.environ.get(RECORD_VARIABLE))
@@ -57,7 +58,7 @@ def report(lesson, variables, only=None):
     """Runs in the lesson's kernel. Prints the claims that are false, with their evidence."""
     false = {}
     for each in claims_of(lesson):
-        is_wanted = (each.quote == only) if only else each.applies_to(variables["device"])
+        is_wanted = (each.quote in only) if only else each.applies_to(variables["device"])
         if is_wanted:
             evidence = {name: variables[name] for name in inspect.signature(each.holds).parameters}
             if not each.holds(**evidence):

@@ -32,16 +32,25 @@ CLAIMS = [
         "It closes little or none of the gap to the ceiling",
         lambda rates, ceiling: rates["pinned"] - rates["bytes"] < (ceiling - rates["bytes"]) / 8,
         h100=True,
+        without=(  # the workers no longer set the pace
+            "partial(bytes_loader, pin_memory=True)",
+            "lambda: repeat(next(bytes_loader(pin_memory=True)))",
+        ),
+        recalled=True,
     ),
     claim(
         "The budget holds",
         lambda pinned, waiting, rounded_mib: (
             0.8 < pinned / 2**20 / rounded_mib / (waiting + 2) < 1.01
         ),
+        without=("pin_memory=pin_memory)", "pin_memory=pin_memory, prefetch_factor=4)"),
+        recalled=True,
     ),
     claim(
         "The upload is now hidden",
         lambda cached_gain, hand_gain: near(cached_gain - 1, hand_gain - 1, 0.5),
+        without=("ahead(upload, repeat(batch), 1)", "map(upload, repeat(batch))"),
+        recalled=True,
     ),
     claim(
         "one thread now does better than all of the workers did",
@@ -97,5 +106,7 @@ CLAIMS = [
     claim(
         "Each worker stays within its rank's share",
         lambda rank_lines: len({line.partition("CPUs")[2] for line in rank_lines}) == 2,
+        without=("os.sched_setaffinity(0, cpus[", "# os.sched_setaffinity(0, cpus["),
+        recalled=True,
     ),
 ]
