@@ -6,13 +6,14 @@ from tests.autograder.sample_class import hand_in_class, make_course, nbgrader, 
 from tools.labs import HIDDEN_TESTS, LABS, master, points
 from tools.lessons import execute
 
-ANSWERS_ARE_TIMES = ["01-timing", "06-green-contexts"]
+# Beside other tests, which share the GPU, their kernels would end at other times.
+DEPEND_ON_TIMES = ["01-timing", "04-pinning", "06-green-contexts"]
 
 
 @pytest.mark.parametrize(
     "lab",
     [
-        pytest.param(lab, marks=() if lab in ANSWERS_ARE_TIMES else pytest.mark.untimed)
+        pytest.param(lab, marks=() if lab in DEPEND_ON_TIMES else pytest.mark.untimed)
         for lab in LABS
     ],
 )
