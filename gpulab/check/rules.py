@@ -69,6 +69,12 @@ class Run:
             return f"\n{UNMODELLED_THREADS}"
         return what_serialises(self.trace, self.outcome.has_blocking_streams)
 
+    def _goes_wrong_with(self, **changes: Any) -> bool:
+        if self.value_difference is None:
+            raise ValueError("state run.returns(...) before a rule about where its values are from")
+        again = self.run_again(**changes)
+        return bool(again.failure or self.value_difference(again.value))
+
     def _began_ns(self, trace: Trace) -> int:
         stages = (span for span in trace.select("host") if span.name == self._first_stage)
         return next((span.start_ns for span in stages), 0)
@@ -107,12 +113,9 @@ class Run:
 
     def computes_on_gpu(self) -> None:
         """The result comes from kernels: it changes when they are made to give wrong values."""
-        if self.value_difference is None:
-            raise ValueError("state run.returns(...) before run.computes_on_gpu()")
         # A right result may equal what one kind of spoiling writes, but not what both do.
-        runs = (self.run_again(spoil_kernels=kind) for kind in ("zeros", "ramp"))
         self.require(
-            any(each.failure or self.value_difference(each.value) for each in runs),
+            any(self._goes_wrong_with(spoil_kernels=kind) for kind in ("zeros", "ramp")),
             "The values are right, but they do not come from its kernels. "
             "This exercise is about the GPU, so do the arithmetic there, not in NumPy.",
         )
@@ -133,11 +136,8 @@ class Run:
 
     def measures_on_gpu(self) -> None:
         """For an answer that rescales its input: it is still right if uploads arrive doubled."""
-        if self.value_difference is None:
-            raise ValueError("state run.returns(...) before run.measures_on_gpu()")
-        doubled = self.run_again(double_uploads=True)
         self.require(
-            not doubled.failure and not self.value_difference(doubled.value),
+            not self._goes_wrong_with(double_uploads=True),
             "The values are right, but they use a number that the host took from its own copy of "
             "the input, such as a minimum. Upload first, and find that on the GPU too.",
         )
