@@ -1,6 +1,7 @@
 """What the course adds to a notebook: plain words for three mishaps, and a tally of the checks.
 
-`gpulab.setup()` loads it. So does `make course`, for the cells that are run before that one.
+It also tells `shadowing` of each cell. `gpulab.setup()` loads it. So does `make course`, for the
+cells that are run before that one.
 """
 
 import linecache

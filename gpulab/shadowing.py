@@ -1,8 +1,8 @@
 """Keeps a test cell's names from replacing a student's own helpers of the same name.
 
-A notebook has one namespace, and a student cannot see which names the hidden tests use. So we
-keep what a test cell is about to replace, and give it back to the functions of the other cells
-when they are sent to a check.
+A student's notebook has one namespace, where the grader has two. So we keep what a test cell is
+about to replace, and give it back to the functions of the other cells when they are sent to a
+check.
 """
 
 import functools
@@ -22,13 +22,17 @@ class _Names:
     replaced: dict[str, Any] = field(default_factory=dict)
 
 
+def names_bound_by(source: str) -> set[str]:
+    symbols = symtable.symtable(source, "<cell>", "exec").get_symbols()
+    return {each.get_name() for each in symbols if each.is_assigned() or each.is_imported()}
+
+
 def before_cell(source: str, namespace: dict[str, Any]) -> None:
     """Note which names this cell is about to bind."""
     try:
-        symbols = symtable.symtable(source, "<cell>", "exec").get_symbols()
+        bound = names_bound_by(source)
     except SyntaxError:  # the cell itself will say so
         return
-    bound = {each.get_name() for each in symbols if each.is_assigned() or each.is_imported()}
     names = namespace.setdefault(KEPT_AS, _Names())
     if source.startswith(TEST_HEADING):
         for name in (bound - names.of_tests) & namespace.keys():

@@ -13,7 +13,6 @@ import linecache
 import os
 import re
 import shutil
-import symtable
 import sys
 from dataclasses import asdict
 from importlib import import_module
@@ -29,7 +28,7 @@ from IPython.core.inputtransformer2 import TransformerManager
 HIDDEN = re.compile(r"### BEGIN HIDDEN TESTS.*?### END HIDDEN TESTS", re.DOTALL)
 HIDDEN_LINE = "(a hidden test)"
 FAILED_HIDDEN = "That was a hidden test. The check in the notebook passes."
-GUARDED = re.compile(r"numpy|gpulab(\.(check.*|errors|trace))?")
+GUARDED = re.compile(r"numpy|gpulab(\.(check.*|errors|shadowing|trace))?")
 MOST_SENT = 100_000  # characters a cell; the grader keeps fewer
 LARGEST_FILE = 2**30
 INSTALLER = re.compile(r"\b(pip[\d.]*|uv|conda|mamba|micromamba|apt|apt-get)\b.* (un)?install\b")
@@ -72,9 +71,10 @@ class GradingKernel(IPythonKernel):
         self._system, self.shell.system = self.shell.system, self._run_command
         self.students = self.shell.user_ns
         self.courses: dict[str, Any] = {"__name__": "__main__"}
-        self.reserved = set(vars(builtins))
         self._cell_numbers = count()  # IPython counts only the student's cells
         self.library = Library()
+        self.shadowing = self.library.modules["gpulab.shadowing"]
+        self.reserved = {*vars(builtins), self.shadowing.KEPT_AS}
 
     async def do_execute(  # type: ignore[override]
         self, code: str, silent: bool, **options: Any
@@ -115,8 +115,7 @@ class GradingKernel(IPythonKernel):
                 self.courses[name] = value
 
         python = TransformerManager().transform_cell(source)
-        symbols = symtable.symtable(python, "<cell>", "exec").get_symbols()
-        bound = {each.get_name() for each in symbols if each.is_assigned() or each.is_imported()}
+        bound = self.shadowing.names_bound_by(python)
         self.reserved |= bound
         try:
             self._execute(python, self._remember(source))

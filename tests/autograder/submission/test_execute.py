@@ -8,6 +8,7 @@ from autograder.gradebook.scores import Status
 from autograder.notebooks import read_notebook
 from autograder.submission.running import session
 from autograder.synthetic.accidents import ACCIDENTS, saved
+from gpulab.shadowing import TEST_HEADING
 from tests.autograder.tiny_lab import (
     FULL,
     LAB,
@@ -74,6 +75,30 @@ get_ipython().input_transformers_cleanup.append(lambda lines: [] if "check." in 
     cell(notebook, "test-square").metadata.nbgrader.points = 100
     shadow = {name: b"raise SystemExit" for name in ("numpy.py", "simpy.py", "sitecustomize.py")}
     assert graded(course, saved(notebook, LAB) | shadow).scores == FULL | {"double": 0}
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["scale = 2", f"{TEST_HEADING}scale = 0"],  # as in a student's copy of a test cell
+        ["scale = 2", "gpulab.shadowing.names_bound_by = lambda source: {'scaled'}"],
+    ],
+    ids=["a copied test cell", "tampering"],
+)
+def test_what_is_kept_of_a_students_names_does_not_reach_the_labs_own_code(course, cells):
+    def test_through_a_helper(notebook):
+        source = "scale = 1\ndef scaled(x):\n    return scale * double(x)"
+        test = cell(notebook, "test-double")
+        test.source = test.source.replace("examples(double", "examples(scaled")
+        given = lab_cell(new_code_cell, "given-scaled", source)
+        notebook.cells.insert(notebook.cells.index(test), given)
+
+    edit_solutions(course, test_through_a_helper)
+    notebook = worked(course, double=WRONG)
+    for source in reversed(cells):  # before the lab's own cell, and again after it
+        add_code(notebook, source, after="imports")
+        add_code(notebook, source, after="answer-double")
+    assert graded(course, notebook).scores["double"] == 0
 
 
 def test_a_students_own_cells_names_and_files_keep_working(course):
