@@ -160,7 +160,7 @@ def process_large(source, target, chunk, kernel):
     return target
 
 
-# %% process_large | wrong | one stream | All of the GPU's work is on one stream
+# %% process_large | wrong | one stream | The GPU's work is on one stream
 def process_large(source, target, chunk, kernel):
     for start in range(0, len(source), chunk):
         x = cp.asarray(source[start : start + chunk])
@@ -273,7 +273,7 @@ def three_streams(rows, results):
     return results
 
 
-# %% three_streams | wrong | gives up on streams | All of the GPU's work is on one stream
+# %% three_streams | wrong | gives up on streams | The GPU's work is on one stream
 def three_streams(rows, results):
     x = cp.empty_like(rows)
     for i in range(len(rows)):

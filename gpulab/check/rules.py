@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+from gpulab.check.clues import what_serialises
 from gpulab.check.comparing import Expectation
 from gpulab.check.jobs import Outcome
-from gpulab.check.verdicts import by_line, wasteful_lines, what_serialises
+from gpulab.check.verdicts import by_line, wasteful_lines
 from gpulab.trace import GPU_KINDS, Access, Kind, Trace, Traffic, total_traffic
 from gpulab.trace.accounting import breakdown
 from gpulab.trace.trimming import after_first_allocations, starting_at
