@@ -61,6 +61,7 @@ RACE = Hazard("race", "buffer", *[Touch("this thread", True, None, 0, None)] * 2
     ("trace", "rows", "host_rows"),
     [
         (loading_on([None, 0, 2, 1]), "streams", ["host", "thread 1", "thread 2"]),
+        (loading_on([1, 2]), "auto", ["host", "thread 1", "thread 2"]),
         (loading_on([1, 2]), "engines", ["host"]),
         (loading_on(range(50)), "streams", ["host"]),
         (loading_on([1, 2], hazards=[RACE]), "streams", ["host"]),
