@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpulab.check.jobs import DeviceValues
+from gpulab.units import counted
 
 LONGEST_SHOWN = 100
 MOST_FIELDS_SHOWN = 8
@@ -49,7 +50,7 @@ class Expectation:
         elif isinstance(expected, list | tuple):
             got = _as_list(got)
             if not isinstance(got, list) or len(got) != len(expected):
-                wanted = f"{len(expected):,} items"
+                wanted = counted(len(expected), "item")
                 return self._hinted(f"{what} should have {wanted}, and is {self._show(got)}.")
             pairs = [(got[i], expected[i], f"{what}[{i}]") for i in range(len(expected))]
         else:

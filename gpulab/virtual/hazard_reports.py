@@ -73,6 +73,8 @@ def _missing_event(conflict: Conflict, consumer: Queue, number: StreamNumber) ->
     advice = f"an event recorded on {source} after the {earlier.name}, for {target} to wait on."
     if DEFAULT_STREAM in (earlier.queue.id, consumer.id):
         advice += " The default stream does not order itself against non-blocking streams."
+    if consumer.id == DEFAULT_STREAM:
+        advice += f" Or have the host synchronize {source} first."
 
     if earlier.name == "kernel memset":
         advice += " cp.zeros queues that memset to clear its array; cp.empty queues nothing."

@@ -241,7 +241,8 @@ def _diagnosis(same_block: bool, writes: tuple[bool, bool], same_line: bool) -> 
         return "a race between threads", f"a single writer for these bytes. {own_place}"
     if same_line and writes == WRITE_THEN_READ:
         return "a race between threads, from a missing barrier", (
-            "a __syncthreads() between one turn of this loop and the next, outside any `if`."
+            "a __syncthreads() between this line's write and its read, outside any `if`. "
+            "In a loop, that may be between one turn and the next."
         )
     if same_line:
         return "a race between threads", (
