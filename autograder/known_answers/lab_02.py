@@ -208,3 +208,20 @@ def normalise(images, mean, std):
 # %% normalise | wrong | widens to float64 | is float64, and should be float32
 def normalise(images, mean, std):
     return (cp.asarray(images) / 255 - cp.asarray(mean)) / cp.asarray(std)
+
+
+# %% normalise | wrong | scales the caller's mean and std | Does it change them?
+def normalise(images, mean, std):
+    mean *= 255
+    std *= 255
+    return (cp.asarray(images).astype(cp.float32) - cp.asarray(mean)) / cp.asarray(std)
+
+
+# %% sweep_ms | wrong | keeps its times in a dict, by size | even where a size comes twice
+def sweep_ms(sizes):
+    times_ms = {}
+    for nbytes in sizes:
+        on_host, on_device = cupyx.zeros_pinned(nbytes, np.uint8), cp.empty(nbytes, cp.uint8)
+        result = benchmark(on_device.set, (on_host,), n_repeat=9, n_warmup=1)
+        times_ms[nbytes] = np.median(result.gpu_times) * 1000
+    return list(times_ms.values())

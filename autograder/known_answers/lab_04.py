@@ -385,3 +385,51 @@ def choose_pool(measure, nbytes, budget_bytes, least_gain):
     while count < most and measure(count + 1) >= measure(count) * (1 + least_gain):
         count += 1
     return count, count * block(nbytes)
+
+
+# %% feed | wrong | works in pairs, and drops an odd batch | should have 3 items
+def feed(load, train, count, shape):
+    buffers = [cupyx.empty_pinned(shape, np.float32) for _ in range(2)]
+    uploaded, batch = [cp.cuda.Event() for _ in buffers], cp.empty(shape, cp.float32)
+    for pair in range(count // 2):
+        for slot in range(2):
+            uploaded[slot].synchronize()
+            load(2 * pair + slot, buffers[slot])
+            batch.set(buffers[slot])
+            uploaded[slot].record()
+            train(batch)
+    cp.cuda.Device().synchronize()
+
+
+# %% feed | wrong | loads ahead, past the last batch | feed loads batch 30, and the last is 29
+def feed(load, train, count, shape):
+    buffer, batch = cupyx.empty_pinned(shape, np.float32), cp.empty(shape, cp.float32)
+    load(0, buffer)
+    for i in range(count):
+        batch.set(buffer)
+        uploaded = cp.cuda.get_current_stream().record()
+        train(batch)
+        uploaded.synchronize()
+        load(i + 1, buffer)
+
+
+# %% BoundedPool | wrong | keeps its list on the class | ["lends nothing of another pool's"]
+class BoundedPool:
+    idle = []  # noqa: RUF012
+
+    def __init__(self, count, shape):
+        for _ in range(count):
+            self.idle.append((cupyx.empty_pinned(shape, np.float32), cp.cuda.Event()))
+
+    def acquire(self, wait):
+        for position, (_, event) in enumerate(self.idle):
+            if event.done:
+                return self.idle.pop(position)[0]
+        if not wait or not self.idle:
+            return None
+        buffer, event = self.idle.pop(0)
+        event.synchronize()
+        return buffer
+
+    def release(self, buffer, event):
+        self.idle.append((buffer, event))

@@ -400,3 +400,28 @@ def add_pipelined(a, b, out):
         x[part].get(out=result[part], stream=download, blocking=False)
     download.synchronize()
     return result
+
+
+# %% process_large | wrong | stops one value short | wrong in 1 of 2,049
+def process_large(source, target, chunk, kernel):
+    buffers = [cp.empty(chunk, cp.float32) for _ in range(2)]
+    streams = [cp.cuda.Stream(non_blocking=True) for _ in buffers]
+    for i, start in enumerate(range(0, len(source) - 1, chunk)):
+        part = slice(start, start + chunk)
+        x = buffers[i % 2][: len(source[part])]
+        with streams[i % 2]:
+            x.set(source[part])
+            kernel(x)
+            x.get(out=target[part], blocking=False)
+    cp.cuda.Device().synchronize()
+    return target
+
+
+# %% upload_ahead | wrong | returns without waiting | Or have the host synchronize
+def upload_ahead(rows):
+    stream, results = cp.cuda.Stream(non_blocking=True), cp.empty_like(rows)
+    with stream:
+        for i in range(len(rows)):
+            results[i].set(rows[i])
+            enhance(results[i], out=results[i], ms=0.3)
+    return results

@@ -255,3 +255,25 @@ def mechanism(service, target_ms):
         if service["fenced_ms"] < target_ms:
             return "partition"
     return "none"
+
+
+# %% on_partitions | wrong | runs on the rest first | on the group first
+def on_partitions(count, job):
+    groups, remainder = gpu.resources.sm.split(SMResourceOptions(count=count))
+    results = {}
+    for name, part in {"rest": remainder, "group": groups[0]}.items():
+        context = gpu.create_context(ContextOptions(resources=[part]))
+        with cp.cuda.Stream.from_external(context.create_stream()):
+            results[name] = job().get()
+    return results["group"], results["rest"]
+
+
+# %% on_partitions | wrong | takes the smaller part for the group | is 36, and should be 96
+def on_partitions(count, job):
+    groups, remainder = gpu.resources.sm.split(SMResourceOptions(count=count))
+    results = []
+    for part in sorted((groups[0], remainder), key=lambda part: part.sm_count):
+        context = gpu.create_context(ContextOptions(resources=[part]))
+        with cp.cuda.Stream.from_external(context.create_stream()):
+            results.append(job().get())
+    return results

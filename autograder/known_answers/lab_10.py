@@ -400,3 +400,31 @@ def train(steps, values):
             b.load(number, on_host[number % 2])
             losses.append(step(cp.asarray(on_host[number % 2])))
     return losses
+
+
+# %% train | wrong | fixes the size of a batch | should have `values` values
+def train(steps, values):
+    on_host = cupyx.empty_pinned(5_000_000, np.float32)
+    on_device = [cp.empty_like(on_host) for _ in range(2)]
+    upload, used, losses = cp.cuda.Stream(non_blocking=True), [cp.cuda.Event()] * 2, []
+    for number in range(steps):
+        slot = number % 2
+        upload.synchronize()
+        b.load(number, on_host)
+        upload.wait_event(used[slot])
+        on_device[slot].set(on_host, stream=upload)
+        cp.cuda.Stream.null.wait_event(upload.record())
+        losses.append(b.step(on_device[slot]))
+        used[slot] = cp.cuda.Stream.null.record()
+    cp.cuda.Device().synchronize()
+    return losses
+
+
+# %% analyse | wrong | downloads into the caller's signal | between other calls
+def analyse(signal):
+    x, log = cp.empty_like(signal), []
+    x.set(signal)
+    for _ in range(c.STAGES - 1):
+        c.stage(x)
+        log.append(cp.stack([x.min(), x.max(), x.mean()]))
+    return c.stage(x).get(out=signal), cp.stack(log).get()

@@ -107,7 +107,7 @@ def strongest(multiply, x, tolerance, most_steps):
     return x, done
 
 
-# %% strongest | wrong | only tests less often | the number of steps
+# %% strongest | wrong | only tests less often | That is `steps`
 def strongest(multiply, x, tolerance, most_steps):
     for steps in range(1, most_steps + 1):
         y = multiply(x)
@@ -156,7 +156,7 @@ def strongest(multiply, x, tolerance, most_steps):
     return x, int(steps)
 
 
-# %% strongest | wrong | runs past most_steps to the end of a round | the number of steps
+# %% strongest | wrong | runs past most_steps to the end of a round | That is `steps`
 def strongest(multiply, x, tolerance, most_steps):
     going, steps = cp.ones((), bool), cp.zeros((), int)
     for _ in range(0, most_steps, 8):
@@ -376,7 +376,7 @@ def strongest(multiply, x, tolerance, most_steps):
     return x, steps.item()
 
 
-# %% strongest | wrong | has a flag that can turn true again | the number of steps
+# %% strongest | wrong | has a flag that can turn true again | That is `steps`
 def strongest(multiply, x, tolerance, most_steps):
     going, steps = cp.ones((), bool), cp.zeros((), int)
     for issued in range(1, most_steps + 1):
@@ -388,3 +388,20 @@ def strongest(multiply, x, tolerance, most_steps):
         if issued % 8 == 0 and not going:
             break
     return x, int(steps)
+
+
+# %% replayable | wrong | copies its input by address | an `x` that is not contiguous
+def replayable(step, example):
+    own, pool = cp.empty_like(example), cp.cuda.MemoryPool()
+    with cp.cuda.Stream(non_blocking=True) as stream, cp.cuda.using_allocator(pool.malloc):
+        stream.begin_capture()
+        result = step(own)
+        graph = stream.end_capture()
+
+    def replay(x):
+        own.data.copy_from_device_async(x.data, x.nbytes)
+        graph.launch()
+        return result.copy()
+
+    replay.pool = pool
+    return replay

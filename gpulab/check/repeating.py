@@ -13,6 +13,7 @@ from gpulab.check.jobs import DeviceValues
 from gpulab.check.running import Answer, name_of, outcome_of
 
 ADVICE = "Does it keep something from one call to the next, such as a list or a buffer?"
+SAME_AGAIN = "A second call with the same arguments gives something else. Does it change them?"
 
 
 def repeats(
@@ -26,22 +27,26 @@ def repeats(
 ) -> None:
     """`answer(*arguments)` gives the same when calls with `others` come before and after it.
 
-    A last call has arrays of the same shapes as `arguments`, with other values.
+    It is then given the very same objects again, and last of all, arrays of the same shapes
+    with other values.
 
     >>> check.repeats(double, (data,), (data[:10],))
     Passed: double can be called again.
     """
     name = name or name_of(answer)
     alone = outcome_of(answer, arguments, name, reread)
-    calls = others, arguments, others, _with_other_values(arguments)
+    calls = arguments, others, others, _with_other_values(arguments)
     between = outcome_of(partial(_between, answer), calls, name, reread)
     assert between.trace is not None
-    problem = verdicts.first_hazard(between.trace) or Expectation(rtol=rtol).difference(
-        _on_host(between.value), _on_host(alone.value), "The result"
+    first, again = (
+        Expectation(rtol=rtol).difference(_on_host(value), _on_host(alone.value), "The result")
+        for value in between.value
     )
-    if problem:
+    if problem := verdicts.first_hazard(between.trace) or first:
         diagnosis = f"It is right alone, and not between other calls. {ADVICE}\n{problem}"
         raise verdicts.failed(name, diagnosis, reread)
+    if again:
+        raise verdicts.failed(name, f"{SAME_AGAIN}\n{again}", reread)
     print(f"Passed: {name} can be called again.")
 
 
@@ -55,14 +60,15 @@ def _with_other_values(value: Any) -> Any:
     return value
 
 
-def _between(answer: Answer, *calls: tuple[Any, ...]) -> Any:
+def _between(answer: Answer, ours: Any, before: Any, after: Any, last: Any) -> list[Any]:
+    """The results of the two calls with `ours`."""
     import cupy as cp
 
     results = []
-    for arguments in calls:
+    for arguments in (before, ours, after, ours, last):
         results.append(answer(*arguments))
         cp.cuda.Device().synchronize()
-    return results[1]
+    return [results[1], results[3]]
 
 
 def _on_host(value: Any) -> Any:

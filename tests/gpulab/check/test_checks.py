@@ -381,6 +381,7 @@ def test_only_the_answers_own_waits_are_in_its_trace(ending, waits):
         ("kept.append(x * 2)\n    return kept[0]", r"has shape \(10,\)"),
         ("out[: len(x)] = 2 * x\n    return out[: len(x)]", "wrong in 99 of 100"),
         ("y = out if len(x) == 100 else x\n    y[:] = 2 * x\n    return y", "between other calls"),
+        ("x += 1\n    return x.copy()", "Does it change them"),
     ],
 )
 def test_what_an_answer_keeps_between_calls_is_found(body, words):
