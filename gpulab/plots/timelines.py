@@ -48,15 +48,16 @@ def timeline(
 ) -> Picture:
     """`rows` gives the GPU a row for each stream, or for each of upload, kernel and download.
 
-    Unless it is "engines", each other thread of the host gets a row too.
+    Each other thread of the host gets a row too, unless "engines" is asked for or streams abound.
     `until_ms` ends the time axis there: zoom in, or give two timelines the same scale.
     Spans too close to tell apart make a pale bar, whose dark part is the share of time they fill.
 
     >>> figure = plots.timeline(trace, "One request", rows="engines")
     """
     streams = sorted({span.stream for span in trace.spans if span.stream is not None})
-    by_stream = rows == "streams" or (rows == "auto" and 1 < len(streams) <= MOST_STREAM_ROWS)
-    thread_rows = {} if rows == "engines" else _thread_rows(trace)
+    in_detail = rows == "streams" or (rows == "auto" and len(streams) <= MOST_STREAM_ROWS)
+    by_stream = rows == "streams" or (in_detail and len(streams) > 1)
+    thread_rows = _thread_rows(trace) if in_detail else {}
     names = [RANGE_ROW] * bool(trace.select("range")) + [HOST_ROW, *thread_rows.values()]
     names += [_stream_row(stream) for stream in streams] if by_stream else GPU_KINDS
     end_ms = until_ms or trace.ms or 1

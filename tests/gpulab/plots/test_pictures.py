@@ -42,8 +42,9 @@ def test_hazards_are_marked(rows):
     assert "1 hazard" in plots.timeline(racy).description
 
 
-def loading_on(threads, **options):
+def loading_on(threads, more_streams=0, **options):
     trace = trace_of(10, ("kernel", "kernel", 0, 10), **options)
+    trace.spans.extend(Span("kernel", "k", 0, MS, stream=n + 1) for n in range(more_streams))
     trace.spans.extend(Span("host", "decode", 0, 5 * MS, thread=thread) for thread in threads)
     return trace
 
@@ -62,6 +63,7 @@ RACE = Hazard("race", "buffer", *[Touch("this thread", True, None, 0, None)] * 2
     [
         (loading_on([None, 0, 2, 1]), "streams", ["host", "thread 1", "thread 2"]),
         (loading_on([1, 2]), "auto", ["host", "thread 1", "thread 2"]),
+        (loading_on([1, 2], more_streams=16), "auto", ["host"]),
         (loading_on([1, 2]), "engines", ["host"]),
         (loading_on(range(50)), "streams", ["host"]),
         (loading_on([1, 2], hazards=[RACE]), "streams", ["host"]),
