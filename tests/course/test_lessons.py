@@ -53,9 +53,19 @@ def test_its_claims_hold_on_the_virtual_gpu_with_every_cell_run_twice(path, tmp_
 MODELLED = [path for path in LESSONS if path.stem[:2] not in ("07", "08", "09", "13")]
 
 
-@pytest.mark.parametrize("name", sorted(set(profile.shipped_names()) - {"h100"}))
+def slow_host(folder):
+    """Our card, with calls that cost 2.5 times as much. A sweep must still reach its bend."""
+    ours = json.loads((ROOT / "gpulab/virtual/profiles/h100.json").read_text())
+    calls = {call: 2.5 * us for call, us in ours["calls"].items()}
+    path = folder / "slow-host.json"
+    path.write_text(json.dumps(ours | {"name": "card on a slow host", "calls": calls}))
+    return path
+
+
+@pytest.mark.parametrize("name", [*sorted(set(profile.shipped_names()) - {"h100"}), "slow host"])
 @pytest.mark.parametrize("path", MODELLED, ids=lambda path: path.stem)
-def test_its_mechanisms_hold_on_another_card(path, name, tmp_path):
+def test_its_mechanisms_hold_on_another_machine(path, name, tmp_path):
+    name = slow_host(tmp_path) if name == "slow host" else name
     notebook = nbformat.read(path, as_version=4)
     notebook.cells.insert(0, nbformat.v4.new_code_cell(NO_DRAWING))
     _, false_claims = execute(notebook, f"virtual:{name}", tmp_path, claims.epilogue(path.stem))
