@@ -14,8 +14,8 @@ from gpulab import check, plots, profile, service, session, workloads
 from gpulab.hardware import cupti, discovery
 from gpulab.hardware.backend import RealBackend
 from tests.gpulab.check.pickled_answers import HELPER_FILE, PRELUDE, WAYS
+from tests.parity import snippets
 from tests.parity.outcomes import comparable, outcome
-from tests.parity.snippets import GREEN_CONTEXTS
 from tests.parity.test_parity import RECORDED
 from tools.labs import run_cell
 from tools.lessons import ROOT
@@ -26,17 +26,35 @@ def gpulab_command(*arguments):
     return subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
 
 
-def test_real_cupy_still_does_what_was_recorded(device):
+# Their time goes on compiling, and none asks whether work has ended.
+VALUES_ONLY = ["CREATION", "ARITHMETIC", "REDUCTIONS", "LAYOUT", "KERNELS", "GENERATED"]
+
+
+def snippets_in(*groups):
+    return [line for group in groups for line in getattr(snippets, group).strip().splitlines()]
+
+
+def assert_as_recorded(lines):
+    changed = [
+        f"{line} gives {str(now)[:120]}"
+        for line in lines
+        if comparable(now := outcome(line)) != comparable(RECORDED[line])
+    ]
+    assert len(lines) > 30
+    assert not changed, "\n".join(changed)
+
+
+@pytest.mark.untimed
+@pytest.mark.parametrize("group", VALUES_ONLY)
+def test_real_cupy_still_gives_the_values_that_were_recorded(group):
+    assert_as_recorded(snippets_in(group))
+
+
+def test_real_cupy_still_does_the_rest_as_was_recorded(device):
     # How SMs split depends on the card and on the driver, and the recording's is for CUDA 13.0.
     same_card = "H100" in device.name and discovery.find_driver().cuda == (13, 0)
-    snippets = [s for s in RECORDED if same_card or s not in GREEN_CONTEXTS.splitlines()]
-    changed = [
-        f"{snippet} gives {str(now)[:120]}"
-        for snippet in snippets
-        if comparable(now := outcome(snippet)) != comparable(RECORDED[snippet])
-    ]
-    assert len(snippets) > 300
-    assert not changed, "\n".join(changed)
+    left_out = snippets_in(*VALUES_ONLY) + ([] if same_card else snippets_in("GREEN_CONTEXTS"))
+    assert_as_recorded([line for line in RECORDED if line not in left_out])
 
 
 def mixed_program():

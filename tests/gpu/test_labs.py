@@ -1,4 +1,5 @@
 import re
+import shutil
 
 import pytest
 
@@ -40,10 +41,14 @@ def test_the_model_solution_passes_and_is_right_on_the_real_gpu_too(lab, tmp_pat
 
 
 @pytest.mark.untimed
-def test_scores_are_the_same_when_the_notebook_runs_on_the_gpu(tmp_path):
+@pytest.mark.parametrize("half", [0, 1])  # of the class, so that two can be graded at once
+def test_scores_are_the_same_when_the_notebook_runs_on_the_gpu(half, tmp_path):
     course, lab = make_course(tmp_path), "02-bandwidth"
     nbgrader(course, "generate_assignment", lab)
     deserved = hand_in_class(course, lab, every_wrong_answer=True)
+    for student in list(deserved)[half::2]:
+        shutil.rmtree(course.root / "submitted" / student)
+        del deserved[student]
     nbgrader(course, "autograde", lab, device="gpu")
     assert scores(course, lab) == deserved
     for student in deserved:
