@@ -377,3 +377,16 @@ def launch_shape(rows, columns, registers):
     blocks = [(x, y) for x in widths for y in range(1, 1024 // x + 1)]
     shapes = [((ceil(columns / x), ceil(rows / y)), (x, y)) for x, y in blocks]
     return max(shapes, key=lambda shape: working_threads(rows, columns, registers, *shape))
+
+
+# %% white_balance_coalesced | wrong | no barrier, in one line | this line's write and its read
+def white_balance_coalesced(pixels, red, green, blue, out):
+    code = r"""
+    extern "C" __global__ void balance(float* in, float* out, float r, float g, float b, int n) {
+        __shared__ float f[3];
+        int i = blockIdx.x * blockDim.x + threadIdx.x, t = threadIdx.x;
+        if (t < 3) f[t] = t == 0 ? r : t == 1 ? g : b; if (i < n) out[i] = in[i] * f[i % 3];
+    }
+    """
+    arguments = pixels, out, *np.float32([red, green, blue]), pixels.size
+    cp.RawKernel(code, "balance")((ceil(pixels.size / 256),), (256,), arguments)
