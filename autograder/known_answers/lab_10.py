@@ -420,7 +420,7 @@ def train(steps, values):
     return losses
 
 
-# %% analyse | wrong | downloads into the caller's signal | between other calls
+# %% analyse | wrong | downloads into the caller's signal | its result into an argument
 def analyse(signal):
     x, log = cp.empty_like(signal), []
     x.set(signal)

@@ -12,7 +12,10 @@ from gpulab.check.inputs import Placed
 from gpulab.check.jobs import DeviceValues
 from gpulab.check.running import Answer, name_of, outcome_of
 
-ADVICE = "Does it keep something from one call to the next, such as a list or a buffer?"
+ADVICE = (
+    "Does it keep something from one call to the next, such as a list or a buffer, "
+    "or write its result into an argument?"
+)
 SAME_AGAIN = "A second call with the same arguments gives something else. Does it change them?"
 
 
