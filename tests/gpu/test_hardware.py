@@ -53,8 +53,10 @@ def test_real_cupy_still_gives_the_values_that_were_recorded(group):
 def test_real_cupy_still_does_the_rest_as_was_recorded(device):
     # How SMs split depends on the card and on the driver, and the recording's is for CUDA 13.0.
     same_card = "H100" in device.name and discovery.find_driver().cuda == (13, 0)
-    left_out = snippets_in(*VALUES_ONLY) + ([] if same_card else snippets_in("GREEN_CONTEXTS"))
-    assert_as_recorded([line for line in RECORDED if line not in left_out])
+    splits, values_only = snippets_in("GREEN_CONTEXTS"), snippets_in(*VALUES_ONLY)
+    compared = [line for line in RECORDED if same_card or line not in splits]
+    assert len(compared) > 300
+    assert_as_recorded([line for line in compared if line not in values_only])
 
 
 def mixed_program():
