@@ -8,12 +8,19 @@ from gpulab.check.verdicts import by_line
 from gpulab.trace import DEFAULT_STREAM, GPU_KINDS, Span, Trace, lane
 from gpulab.trace.accounting import UNEXPLAINED, breakdown
 from gpulab.units import KiB
+from gpulab.virtual.threads import ON_ONE_CLOCK
 
 NOTABLE_SHARE, NEGLIGIBLE_SHARE = 0.08, 0.01
+UNMODELLED_THREADS = (
+    "Its threads are not modelled, so their calls took turns, in an order that can vary. Use one "
+    "thread, or a ThreadPoolExecutor whose tasks share no lock, queue or threading.Event."
+)
 
 
 def what_serialises(trace: Trace, has_blocking_streams: bool) -> str:
     """The usual suspects, each only if it accounts for a real share of the time."""
+    if ON_ONE_CLOCK in trace.notes:  # which makes every other clue doubtful
+        return f"\n{UNMODELLED_THREADS}"
     parts, clues = breakdown(trace), []
 
     def matters(spans: list[Span]) -> bool:

@@ -38,7 +38,7 @@ def repeats(
     """
     name = name or name_of(answer)
     alone = outcome_of(answer, arguments, name, reread)
-    calls = arguments, others, others, _with_other_values(arguments)
+    calls = others, arguments, others, _with_other_values(arguments)
     between = outcome_of(partial(_between, answer), calls, name, reread)
     assert between.trace is not None
     first, again = (
@@ -63,7 +63,7 @@ def _with_other_values(value: Any) -> Any:
     return value
 
 
-def _between(answer: Answer, ours: Any, before: Any, after: Any, last: Any) -> list[Any]:
+def _between(answer: Answer, before: Any, ours: Any, after: Any, last: Any) -> list[Any]:
     """The results of the two calls with `ours`."""
     import cupy as cp
 

@@ -13,13 +13,8 @@ from gpulab.trace.accounting import breakdown
 from gpulab.trace.trimming import after_first_allocations, starting_at
 from gpulab.units import counted, format_bytes
 from gpulab.virtual.guards import checksum
-from gpulab.virtual.threads import ON_ONE_CLOCK
 
 NO_KERNEL = "It launches no kernel of its own. Use a cp.RawKernel."
-UNMODELLED_THREADS = (
-    "Its threads are not modelled, so their calls took turns, in an order that can vary. Use one "
-    "thread, or a ThreadPoolExecutor whose tasks share no lock, queue or threading.Event."
-)
 
 
 class BrokenRuleError(Exception):
@@ -66,8 +61,6 @@ class Run:
         return later
 
     def _clues(self) -> str:
-        if ON_ONE_CLOCK in self.trace.notes:  # which makes every other clue doubtful
-            return f"\n{UNMODELLED_THREADS}"
         return what_serialises(self.trace, self.outcome.has_blocking_streams)
 
     def _goes_wrong_with(self, **changes: Any) -> bool:

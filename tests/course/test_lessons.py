@@ -55,7 +55,7 @@ MODELLED = [path for path in LESSONS if path.stem[:2] not in ("07", "08", "09", 
 
 def slow_host(folder):
     """Our card, with calls that cost 2.5 times as much. A sweep must still reach its bend."""
-    ours = json.loads((ROOT / "gpulab/virtual/profiles/h100.json").read_text())
+    ours = json.loads(profile.load("h100").to_json())
     calls = {call: 2.5 * us for call, us in ours["calls"].items()}
     path = folder / "slow-host.json"
     path.write_text(json.dumps(ours | {"name": "card on a slow host", "calls": calls}))
