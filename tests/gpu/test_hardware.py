@@ -26,8 +26,8 @@ def gpulab_command(*arguments):
     return subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
 
 
-# Their time goes on compiling, and none asks whether work has ended.
-VALUES_ONLY = ["CREATION", "ARITHMETIC", "REDUCTIONS", "LAYOUT", "KERNELS", "GENERATED"]
+# Their time goes on compiling, and none depends on when work ends.
+VALUES_ONLY = ["EVERYDAY", "CREATION", "ARITHMETIC", "REDUCTIONS", "LAYOUT", "KERNELS", "GENERATED"]
 
 
 def snippets_in(*groups):
