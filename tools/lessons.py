@@ -3,12 +3,14 @@
 import hashlib
 import json
 import os
+import sys
 import tempfile
 from pathlib import Path
 from typing import Any
 
 import nbformat
 from nbclient import NotebookClient
+from traitlets.config import Config
 
 from gpulab.plots.widgets import WIDGET_VIEW
 from tools.source import INSTALL_LINE, ROOT
@@ -32,18 +34,28 @@ def execute(
     notebook = nbformat.read(source, as_version=4) if isinstance(source, Path) else source
     notebook.cells.append(nbformat.v4.new_code_cell(epilogue))
     search_path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
-    client = NotebookClient(
-        notebook,
-        timeout=CELL_TIMEOUT_SECONDS,
-        record_timing=False,
-        store_widget_state=False,
-        coalesce_streams=True,
-    )
-    client.execute(
-        cwd=str(folder), env=os.environ | {"GPULAB_DEVICE": device, "PYTHONPATH": search_path}
-    )
+    environment = os.environ | {"GPULAB_DEVICE": device, "PYTHONPATH": search_path}
+    with tempfile.TemporaryDirectory(prefix="kernel-") as sockets:
+        client = NotebookClient(
+            notebook,
+            config=_without_ports(Path(sockets)),
+            timeout=CELL_TIMEOUT_SECONDS,
+            record_timing=False,
+            store_widget_state=False,
+            coalesce_streams=True,
+        )
+        client.execute(cwd=str(folder), env=environment)
     printed = "".join(output.get("text", "") for output in notebook.cells.pop().outputs)
     return notebook, printed
+
+
+def _without_ports(sockets: Path) -> Config:
+    """A kernel's ports are picked before it starts, so a parallel run can take one first."""
+    config = Config()
+    if sys.platform != "win32":
+        config.KernelManager.transport = "ipc"
+        config.KernelManager.ip = str(sockets / "socket")
+    return config
 
 
 def figures_from(lesson: str, code: str, device: str = "gpu") -> Any:

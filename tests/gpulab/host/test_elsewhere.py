@@ -12,6 +12,7 @@ from tools.lessons import ROOT, execute
 UNITS = ["07-numa", "08-linux-tuning"]
 NOT_LINUX = """
 import mmap, os, pathlib, platform, sys
+import psutil  # first, as its build for Linux needs what is removed below
 import gpulab.host.files
 
 platform.system = lambda: "Windows"
