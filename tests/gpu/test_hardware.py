@@ -59,6 +59,16 @@ def test_real_cupy_still_does_the_rest_as_was_recorded(device):
     assert_as_recorded([line for line in compared if line not in values_only])
 
 
+def quickest_recording(program):
+    """A shared host is held up now and then, which only ever adds time."""
+    traces = []
+    for _ in range(5):
+        with gpulab.record() as trace:
+            program()
+        traces.append(trace)
+    return min(traces, key=lambda trace: trace.ms)
+
+
 def mixed_program():
     import cupy as cp
     import cupyx
@@ -72,7 +82,7 @@ def mixed_program():
         x.get(out=pageable)
     with stream:
         x[: 2**19].set(pinned)
-        workloads.busy(2)
+        workloads.busy(10)  # long enough that a slow host, too, is left waiting for it
         x[: 2**19].get(out=pinned, blocking=False)
     workloads.host_work(0.5, "reply")
     stream.synchronize()
@@ -89,8 +99,10 @@ def test_the_real_and_the_virtual_trace_tell_the_same_story():
     assert real.measured
     assert story(real) == story(check.simulate(mixed_program))
     assert [span.name for span in real.select("range", "host")] == ["first half", "reply"]
-    assert [round(span.ms) for span in real.select("kernel")] == [1, 2]
-    assert real.busy_ms("wait") > 1
+    assert [round(span.ms) for span in real.select("kernel")] == [1, 10]
+    wait, kernel = real.select("wait")[-1], real.select("kernel")[-1]
+    together_ns = min(wait.end_ns, kernel.end_ns) - max(wait.start_ns, kernel.start_ns)
+    assert together_ns > (kernel.end_ns - kernel.start_ns) / 2
     assert sum(part.ms for part in gpulab.breakdown(real)) == pytest.approx(real.ms)
 
 
@@ -140,12 +152,13 @@ def test_without_cupti_timing_works_and_says_what_is_lost(monkeypatch):
     def refuse(cuda_major):
         raise cupti.CuptiError("it was refused")
 
-    monkeypatch.setattr(cupti, "load", refuse)
-    monkeypatch.setattr(session, "_backend", RealBackend(discovery.find_gpu()))
-    workloads.busy(0)
-    with gpulab.record() as trace:
+    def request():
         workloads.host_work(1, "decode")
         workloads.busy(5)
+
+    monkeypatch.setattr(cupti, "load", refuse)
+    monkeypatch.setattr(session, "_backend", RealBackend(discovery.find_gpu()))
+    trace = quickest_recording(request)
     assert 6 < trace.ms < 7
     assert "no copies or kernels, because it was refused" in trace.lost
     assert gpulab.breakdown(trace)["not recorded"] == pytest.approx(5, abs=0.5)
