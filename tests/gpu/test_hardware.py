@@ -100,7 +100,7 @@ def test_the_real_and_the_virtual_trace_tell_the_same_story():
     assert story(real) == story(check.simulate(mixed_program))
     assert [span.name for span in real.select("range", "host")] == ["first half", "reply"]
     assert [round(span.ms) for span in real.select("kernel")] == [1, 10]
-    wait, kernel = real.select("wait")[-1], real.select("kernel")[-1]
+    wait, kernel = (max(real.select(kind), key=lambda span: span.ms) for kind in ("wait", "kernel"))
     together_ns = min(wait.end_ns, kernel.end_ns) - max(wait.start_ns, kernel.start_ns)
     assert together_ns > (kernel.end_ns - kernel.start_ns) / 2
     assert sum(part.ms for part in gpulab.breakdown(real)) == pytest.approx(real.ms)
