@@ -59,16 +59,6 @@ def test_real_cupy_still_does_the_rest_as_was_recorded(device):
     assert_as_recorded([line for line in compared if line not in values_only])
 
 
-def quickest_recording(program):
-    """A shared host is held up now and then, which only ever adds time."""
-    traces = []
-    for _ in range(5):
-        with gpulab.record() as trace:
-            program()
-        traces.append(trace)
-    return min(traces, key=lambda trace: trace.ms)
-
-
 def mixed_program():
     import cupy as cp
     import cupyx
@@ -158,7 +148,7 @@ def test_without_cupti_timing_works_and_says_what_is_lost(monkeypatch):
 
     monkeypatch.setattr(cupti, "load", refuse)
     monkeypatch.setattr(session, "_backend", RealBackend(discovery.find_gpu()))
-    trace = quickest_recording(request)
+    (trace,) = gpulab.typical_traces(request)
     assert 6 < trace.ms < 7
     assert "no copies or kernels, because it was refused" in trace.lost
     assert gpulab.breakdown(trace)["not recorded"] == pytest.approx(5, abs=0.5)
