@@ -7,6 +7,21 @@ def host_ms(parts):
     return sum(part.ms for part in parts if part.kind == "host")
 
 
+def stretches(readings):
+    """Rows of 50 readings: a few milliseconds each, in which a host seldom changes pace."""
+    return readings.reshape(-1, 50)
+
+
+def has_a_tail(trips_us):
+    least, median, most = np.percentile(stretches(trips_us), [0, 50, 100], axis=1)
+    return np.mean(most - median > 2 * (median - least)) > 1 / 2
+
+
+def mean_is_dragged_up(trips_us):
+    rows = stretches(trips_us)
+    return np.mean(rows.mean(axis=1) > np.median(rows, axis=1)) > 2 / 3  # chance gives a half
+
+
 CLAIMS = [
     claim(
         "Several times the kernel",
@@ -27,16 +42,8 @@ CLAIMS = [
     claim("Next to nothing", lambda unjoined_ms: unjoined_ms < 0.4),
     claim("Now they read about 4 ms again", lambda joined_ms: near(joined_ms, 4, 0.15)),
     claim("nearly doubles the time", lambda eager, patient: 1.6 < eager.ms / patient.ms < 2),
-    claim(
-        "a floor and a long **tail** to the right",
-        lambda trips_us, median_us: trips_us.max() - median_us > 2 * (median_us - trips_us.min()),
-        real=True,
-    ),
-    claim(
-        "The mean is dragged up by the tail",
-        lambda trips_us, median_us: np.mean(trips_us) > median_us,
-        real=True,
-    ),
+    claim("a floor and a long **tail** to the right", has_a_tail, real=True),
+    claim("At any one pace the mean is dragged up by the tail", mean_is_dragged_up, real=True),
     claim(
         "Mostly host stages, and then the copies",
         lambda parts: host_ms(parts) > parts["upload"] + parts["download"] > 0,

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gpulab.experiments import RECORD_VARIABLE
-from tests.claims import brief, claim, summary
+from tests.claims import brief, claim, lesson_01, summary
 
 
 def test_evidence_is_a_few_numbers():
@@ -34,3 +34,15 @@ def test_which_claims_are_checked_where(name, measured, recording, checked, monk
     device, kinds = SimpleNamespace(name=name, measured=measured), ["real", "h100", "saved"]
     assert claim("a mechanism", bool).applies_to(device)
     assert [kind for kind in kinds if claim("", bool, **{kind: True}).applies_to(device)] == checked
+
+
+@pytest.mark.parametrize("holds", [lesson_01.has_a_tail, lesson_01.mean_is_dragged_up])
+@pytest.mark.parametrize("paces_us", [(50, 50), (38, 56), (26, 130)])
+def test_a_tail_is_told_from_a_change_of_pace(holds, paces_us):
+    rng = np.random.default_rng(0)
+    delays_us, even_noise_us = rng.exponential(4, 2000), rng.normal(0, 4, 2000)
+    for readings_at_each in ([630, 1370], [1370, 630]):
+        floor_us = np.repeat(paces_us, readings_at_each)
+        assert holds(floor_us + delays_us)
+        assert not holds(floor_us + even_noise_us)
+        assert not holds(floor_us - delays_us)

@@ -219,8 +219,7 @@ print(cupy.arange(3), cuda.core.Device().name)
 
 @pytest.mark.parametrize(("ms", "share"), [(0.3, 1), (4, 1), (7.7, 1), (3, 0.25)])
 def test_busy_takes_its_declared_time(ms, share):
-    with gpulab.record() as trace:
-        workloads.busy(ms, share)
+    (trace,) = gpulab.typical_traces(lambda: workloads.busy(ms, share))
     assert trace.busy_ms("kernel") == pytest.approx(ms, rel=0.03)
 
 
@@ -228,9 +227,7 @@ def test_host_stages_cost_about_what_they_declare():
     def stages():
         service.shrink(service.to_float(service.decode(0)))
 
-    stages()
-    with gpulab.record() as real:
-        stages()
+    (real,) = gpulab.typical_traces(stages)
     assert [span.name for span in real.select("host")] == ["decode", "to_float", "shrink"]
     for measured, modelled in zip(real.select("host"), check.simulate(stages).spans, strict=True):
         assert modelled.ms / 3 < measured.ms < modelled.ms * 3
