@@ -17,7 +17,7 @@ from gpulab import breakdown
 from gpulab.experiments import RECORD_VARIABLE
 from gpulab.trace import Trace
 
-MOST_NUMBERS, LONGEST_EVIDENCE = 8, 480
+MOST_NUMBERS, LONGEST_EVIDENCE = 16, 480  # a sweep shows whole: claims compare its points
 
 
 @dataclass(frozen=True)
@@ -78,6 +78,8 @@ def brief(value):
         return brief({"ms": value.ms} | {part.name: part.ms for part in breakdown(value)})
     if isinstance(value, dict):
         return "(" + ", ".join(f"{name}: {brief(each)}" for name, each in value.items()) + ")"
+    if isinstance(value, set):
+        return brief(sorted(value))
     if isinstance(value, list | tuple | np.ndarray):
         if len(value) <= MOST_NUMBERS:
             return "[" + ", ".join(map(brief, value)) + "]"

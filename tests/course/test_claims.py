@@ -1,3 +1,4 @@
+import string
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,7 +11,12 @@ from tests.claims import brief, claim, lesson_01, summary
 def test_evidence_is_a_few_numbers():
     evidence = {"rates": {"up": np.linspace(1, 2, 1000)}, "pair": (1 / 3, 2), "timer": brief}
     assert brief(evidence) == "(rates: (up: median 1.5 of 1000), pair: [0.3333, 2], timer: brief)"
-    assert brief(list("abcdefghij")) == "[a, 8 more, j]"
+    assert brief(set(range(8, 132))) == "[8, 122 more, 131]"
+    assert brief(list(string.ascii_lowercase)) == "[a, 24 more, z]"
+
+
+def test_a_sweep_shows_every_point():
+    assert brief(np.arange(11) / 2) == "[0, 0.5, 1, 1.5, 2, 2.5, 3, 3.5, 4, 4.5, 5]"
 
 
 def test_a_long_table_leaves_room_for_the_figure_that_it_is_compared_with():
