@@ -24,7 +24,7 @@ from gpulab.callsites import failing_site
 from gpulab.check import job_file
 from gpulab.check.inputs import Placer
 from gpulab.check.jobs import DeviceValues, Failure, Job, Limits, Opaque, Outcome
-from gpulab.check.launcher import GRACE_SECONDS, too_slow
+from gpulab.check.launcher import too_slow
 from gpulab.check.targets import Target
 from gpulab.errors import IN_A_CHECK, GpuLabError, UnsupportedError, cause_of
 
@@ -131,9 +131,6 @@ def _watch_the_time(limits: Limits) -> None:
     while time.process_time() < limits.cpu_seconds:
         time.sleep(0.1)
     _thread.interrupt_main()
-    # If the answer swallows that and the parent has died too, nobody else would stop us.
-    time.sleep(limits.wall_seconds + GRACE_SECONDS)
-    os._exit(1)
 
 
 def main(folder: Path) -> None:

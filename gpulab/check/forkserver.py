@@ -12,14 +12,20 @@ import os
 import shutil
 import signal
 import sys
+import threading
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 import gpulab.virtual.backend  # noqa: F401  (so that no child has to import it)
 from gpulab.check import child
+from gpulab.check.usage import family, kill_all
 
 
 def become_child(folder: Path, request: dict[str, Any]) -> None:
+    requests = os.dup(sys.stdin.fileno())
+    threading.Thread(target=_end_with_the_notebook, args=[requests], daemon=True).start()
     os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())
     os.chdir(request["cwd"])
     os.environ.clear()
@@ -27,6 +33,12 @@ def become_child(folder: Path, request: dict[str, Any]) -> None:
     sys.path[:] = request["path"]
     importlib.invalidate_caches()
     child.main(folder)
+
+
+def _end_with_the_notebook(requests: int) -> None:
+    """Nobody else would then stop an answer that waits for ever, or that swallows an interrupt."""
+    os.read(requests, 1)  # none is sent while a child runs, so this waits for the pipe to close
+    kill_all(reversed(family(psutil.Process())))
 
 
 def main(method: str, folder: Path) -> None:

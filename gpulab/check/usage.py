@@ -1,6 +1,9 @@
 """What a process, and all that it has started, is using."""
 
 import contextlib
+import os
+import signal
+import sys
 import time
 from collections.abc import Iterable
 
@@ -15,9 +18,18 @@ def family(process: psutil.Process) -> list[psutil.Process]:
 
 
 def kill_all(processes: Iterable[psutil.Process]) -> None:
+    """With any group that one of them leads, which may have grown since they were listed."""
     for process in processes:
         with contextlib.suppress(psutil.NoSuchProcess):
             process.kill()
+            _kill_group_of(process.pid)
+
+
+def _kill_group_of(leader: int) -> None:
+    if sys.platform != "win32":
+        # macOS refuses to signal a group in which only zombies are left.
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(leader, signal.SIGKILL)
 
 
 class Usage:
