@@ -49,7 +49,8 @@ class Sandbox:
     def wrap(self, command: list[str], *, reads: list[Path], writes: list[Path]) -> list[str]:
         size = ["--size", str(SCRATCH_BYTES)] if _can_limit_size() else []
         options = [
-            *("--unshare-all", "--cap-drop", "ALL", "--die-with-parent", "--new-session"),
+            # No --new-session: a kernel has its own, and must stay in the group that is killed.
+            *("--unshare-all", "--cap-drop", "ALL", "--die-with-parent"),
             *("--unsetenv", "JPY_PARENT_PID"),  # the kernel would take its parent for dead
             *("--proc", "/proc", "--dev", "/dev"),
             *(*size, "--tmpfs", "/tmp", *size, "--tmpfs", "/dev/shm"),

@@ -4,6 +4,7 @@ import compileall
 import os
 import shutil
 import site
+import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -26,6 +27,14 @@ START_SECONDS = 300
 WINDOWS = sys.platform == "win32"
 # Beginnings of names. The instructor's other variables may hold tokens.
 PASSED_ON = tuple("PATH PYTHONPATH LD_LIBRARY_PATH LANG LC_ CUDA OPENBLAS_ SYSTEMROOT".split())
+# Runs a command beside a watcher, which kills their process group when its input ends. Only the
+# grader holds that pipe, so it ends however the grader does. Bubblewrap's --die-with-parent is not
+# enough: it misses a death that comes while the sandbox is being made.
+TETHER = """
+exec 3<&0 </dev/null
+(read -r nothing <&3; kill -s KILL -- "-$$") &
+exec "$@" 3<&-
+"""
 
 
 class Kernel(NamedTuple):
@@ -62,12 +71,18 @@ def started_kernel(
         manager.write_connection_file()  # now, so that a sandbox can hand it over
         arguments = [KERNEL, LIBRARY.parent, files, scratch / "work", "-f", manager.connection_file]
         command = [sys.executable, "-P", *map(str, arguments)]
-        manager.spec = KernelSpec(
-            argv=sandbox.wrap(command, reads=[files], writes=[shared]) if sandbox else command,
-            interrupt_mode="signal" if WINDOWS else "message",
-        )
+        if sandbox:
+            command = sandbox.wrap(command, reads=[files], writes=[shared])
+        if not WINDOWS:  # there the kernel watches its parent through a handle
+            command = ["/bin/sh", "-c", TETHER, "sh", *command]
+        manager.spec = KernelSpec(argv=command, interrupt_mode="signal" if WINDOWS else "message")
         log = stack.enter_context((folder / "log").open("w"))
-        manager.start_kernel(env=_environment(scratch, shared) | variables, stdout=log, stderr=log)
+        manager.start_kernel(
+            env=_environment(scratch, shared) | variables,
+            stdin=None if WINDOWS else subprocess.PIPE,
+            stdout=log,
+            stderr=log,
+        )
         stack.callback(manager.shutdown_kernel, now=True)
         process = psutil.Process(manager.provisioner.pid)
         stack.callback(lambda: kill_all(family(process)))
