@@ -4,13 +4,11 @@ Starting Python takes longer than most answers do. No answer ever runs here, so 
 as clean as a new process. Where forking is missing or unsafe, this process is itself the child.
 """
 
-import contextlib
 import gc
 import importlib
 import json
 import os
 import shutil
-import signal
 import sys
 import threading
 from pathlib import Path
@@ -20,7 +18,7 @@ import psutil
 
 import gpulab.virtual.backend  # noqa: F401  (so that no child has to import it)
 from gpulab.check import child
-from gpulab.check.usage import family, kill_all
+from gpulab.check.usage import family, kill_all, kill_group_of
 
 
 def become_child(folder: Path, request: dict[str, Any]) -> None:
@@ -52,8 +50,7 @@ def main(method: str, folder: Path) -> None:
             become_child(folder, request)
         else:
             status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(pid, signal.SIGKILL)  # whatever the answer left running
+            kill_group_of(pid)  # whatever the answer left running
             (folder / "status").write_text(f"{status}\n")
     shutil.rmtree(folder)  # the notebook has gone
 

@@ -22,10 +22,10 @@ def kill_all(processes: Iterable[psutil.Process]) -> None:
     for process in processes:
         with contextlib.suppress(psutil.NoSuchProcess):
             process.kill()
-            _kill_group_of(process.pid)
+            kill_group_of(process.pid)
 
 
-def _kill_group_of(leader: int) -> None:
+def kill_group_of(leader: int) -> None:
     if sys.platform != "win32":
         # macOS refuses to signal a group in which only zombies are left.
         with contextlib.suppress(ProcessLookupError, PermissionError):
