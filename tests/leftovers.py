@@ -4,7 +4,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from contextlib import contextmanager
 
 import psutil
@@ -13,14 +12,6 @@ from autograder.course import ROOT
 from gpulab.check.usage import kill_all
 
 MARK = "LC_LEFTOVERS"  # of a kind that the grader passes on to its kernels
-PATIENCE_SECONDS = 60
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while not condition() and time.monotonic() < deadline:
-        time.sleep(0.02)
-    return condition()
 
 
 @contextmanager

@@ -11,7 +11,8 @@ from autograder.submission.running.sandbox import Sandbox, problem_with
 from autograder.submission.running.session import CellLimits, Session
 from autograder.submission.running.starting import started_kernel
 from gpulab.units import GiB
-from tests.leftovers import followed, wait_until
+from tests.leftovers import followed
+from tests.waiting import wait_until
 
 GRADER = f"import sys; from {__name__} import grade; grade(*sys.argv[1:])"
 # The sum never lets go of the interpreter, so no thread of the kernel's can end it.

@@ -53,13 +53,6 @@ def make_course(course, home):
         server.wait()
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
-
-
 class Notebook:
     """The open notebook with this title, once its kernel is ready."""
 

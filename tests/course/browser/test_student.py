@@ -15,8 +15,8 @@ from tests.course.browser.jupyterlab import (
     Notebook,
     make_course,
     needs_chromium,
-    wait_until,
 )
+from tests.waiting import wait_until
 from tools.labs import COURSE
 
 LAB, NARROW = "01-timing", 700
@@ -93,7 +93,7 @@ def move_the_slider(lesson):
 def save_and_reopen(lesson, course):
     path = course.root / "course/00-start.ipynb"
     lesson.choose("File", "Save Notebook")
-    wait_until(lambda: "Using the virtual GPU" in path.read_text())
+    assert wait_until(lambda: "Using the virtual GPU" in path.read_text(), PATIENCE_SECONDS)
     lesson.choose("Kernel", "Shut Down Kernel")
     lesson.page.reload()
     lesson = Notebook(lesson.page, "Start here")
@@ -136,6 +136,6 @@ def use_the_terminal(lab, course):
     lab.page.locator(".jp-Terminal .xterm-screen").click()
     log = course.root / "typed.log"
     lab.page.keyboard.type(f"(gpulab doctor; make score; echo ended) > {log} 2>&1\n")
-    wait_until(lambda: log.exists() and "ended" in log.read_text())
+    assert wait_until(lambda: log.exists() and "ended" in log.read_text(), PATIENCE_SECONDS)
     assert "Lessons will use the virtual" in log.read_text()
     assert "01-timing: 2 of 16 points" in log.read_text()

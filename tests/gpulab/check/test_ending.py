@@ -5,7 +5,8 @@ import pytest
 
 from gpulab.check import launcher
 from gpulab.check.usage import kill_all
-from tests.leftovers import followed, wait_until
+from tests.leftovers import followed
+from tests.waiting import wait_until
 
 NOTEBOOK = """
 import subprocess, sys
