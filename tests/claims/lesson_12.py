@@ -3,6 +3,10 @@ import numpy as np
 from tests.claims import claim, near
 
 LAST = "graph, fewer tests"
+UNBATCHED = (
+    "batch @ matrix",
+    "cp.concatenate([part @ matrix for part in cp.array_split(batch, min(len(batch), 16))])",
+)
 
 
 def kinds(gpu):
@@ -64,8 +68,22 @@ CLAIMS = [
         ),
     ),
     claim(
+        "each launch serves them all",
+        lambda kernels_for_one, kernels_for_256: 0 < kernels_for_256 < 2 * kernels_for_one,
+        without=UNBATCHED,
+    ),
+    claim(
         "Up to the bend, a larger batch is free",
         lambda batch_us: batch_us[4] < 1.5 * batch_us[0] < batch_us[-1],
+        without=UNBATCHED,
+    ),
+    claim(
+        "On the H100, that makes one more kernel in each layer",
+        lambda kernels_for_one, kernels_for_256, layers: (
+            kernels_for_256 == kernels_for_one + len(layers)
+        ),
+        real=True,
+        saved=True,  # another version of cuBLAS may choose otherwise
     ),
     claim(
         "The graph wins",
