@@ -5,7 +5,6 @@ import os
 import shutil
 import subprocess
 import sys
-import time
 from contextlib import contextmanager
 
 import psutil
@@ -13,6 +12,7 @@ import pytest
 from playwright.sync_api import expect
 
 from gpulab.check.usage import family, kill_all
+from tests.waiting import wait_until
 from tools.lessons import ROOT
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -41,11 +41,13 @@ def make_course(course, home):
         server = psutil.Popen(
             command, cwd=course, env=environment, stdout=output, stderr=subprocess.STDOUT
         )
+
+    def has_started():
+        return "is running at" in log.read_text() and any(home.glob("*/jpserver-*.html"))
+
     try:
-        deadline = time.monotonic() + PATIENCE_SECONDS
-        while "is running at" not in log.read_text() or not any(home.glob("*/jpserver-*.html")):
-            assert server.poll() is None and time.monotonic() < deadline, log.read_text()
-            time.sleep(0.1)
+        wait_until(lambda: has_started() or server.poll() is not None, PATIENCE_SECONDS)
+        assert has_started(), log.read_text()
         started = json.loads(next(home.glob("*/jpserver-*.json")).read_text())
         yield f"{started['url']}?token={started['token']}"
     finally:
