@@ -69,7 +69,13 @@ def test_each_turn_is_prepared_off_the_clock(timer_on):
     host, order = Host(), []
 
     def noted(name, us):
-        return lambda: (order.append(name), host.job(us)())
+        job = host.job(us)
+
+        def work():
+            order.append(name)
+            job()
+
+        return work
 
     times_us = timer_on(host)(noted("work", 400), calls=1, prepare=noted("prepare", 9000))
     assert times_us == pytest.approx([400])
